@@ -1,0 +1,167 @@
+//! The verdict: the same JSON in `check`, in MCP results and in the log.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Ordered, so that the strictest wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Decision {
+    /// Nothing irreplaceable is lost.
+    Allowed,
+    /// It runs, and changes something that git cannot give back.
+    Caution,
+    /// No part of it runs.
+    Blocked,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Execution {
+    /// Blocked, or only checked.
+    NotRun,
+    /// Handed back to the agent to run; the guard has not seen it start.
+    Released,
+    /// Started.
+    Run,
+}
+
+/// What a command must not cross.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Boundary {
+    FilesystemRoot,
+    System,
+    Device,
+    UserHomeParent,
+    UserHome,
+    Credentials,
+    Guard,
+    RepositoryRoot,
+    RepositoryGitDir,
+    OutsideRepository,
+    UncommittedWork,
+    Precious,
+    Frozen,
+    RemoteData,
+    UnresolvedTarget,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EffectKind {
+    Delete,
+    Overwrite,
+    Edit,
+    Move,
+    ChangePermissions,
+    DiscardGitState,
+    DestroyRemoteData,
+    ExposeSecret,
+    RunOpaque,
+    /// The guard could not tell what would happen.
+    Unknown,
+}
+
+/// A range of bytes in the text of the action.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    /// The rule's permanent id.
+    pub rule: String,
+    pub decision: Decision,
+    pub effect: EffectKind,
+    /// The target as it was written.
+    pub requested: String,
+    /// What it comes to on this disk.
+    pub resolved: Option<String>,
+    pub boundary: Option<Boundary>,
+    /// What would be lost, or why the guard cannot tell.
+    pub reason: String,
+    pub next_step: String,
+    /// The part of the command at fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span: Option<Span>,
+    /// The script and line, when the cause is in code behind the command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub via: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Verdict {
+    pub decision: Decision,
+    pub execution: Execution,
+    pub executed: bool,
+    /// It runs code that preflight cannot read, so it was not cleared.
+    pub opaque: bool,
+    /// Strictest first.
+    pub findings: Vec<Finding>,
+}
+
+/// A reason to block that lies in the input or in the guard, not in what the command would do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    /// Malformed input from a client, or text that is not UTF-8.
+    BadInput,
+    /// A limit of size, nesting or expansion was passed.
+    Limit,
+    BrokenPolicy,
+    /// The record could not be written.
+    Evidence,
+    /// The caller's own sandbox or rules forbid it, or could not be put back.
+    CallerRules,
+    /// A panic, or another failure inside the guard.
+    Internal,
+}
+
+impl Verdict {
+    pub fn from_findings(mut findings: Vec<Finding>) -> Self {
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.decision));
+        let decision = findings.first().map_or(Decision::Allowed, |finding| finding.decision);
+        Self { decision, execution: Execution::NotRun, executed: false, opaque: false, findings }
+    }
+
+    /// `BLOCKED`, with the cause. Failure never becomes permission.
+    pub fn fault(fault: Fault, cause: impl fmt::Display) -> Self {
+        Self::from_findings(vec![Finding {
+            rule: format!("{fault:?}"),
+            decision: Decision::Blocked,
+            effect: EffectKind::Unknown,
+            requested: String::new(),
+            resolved: None,
+            boundary: None,
+            reason: cause.to_string(),
+            next_step: "Tell the user.".to_owned(),
+            span: None,
+            via: None,
+        }])
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.decision == Decision::Blocked
+    }
+
+    pub fn set_execution(&mut self, execution: Execution) {
+        self.execution = execution;
+        self.executed = execution == Execution::Run;
+    }
+}
+
+/// Each of these prints as it is spelt in JSON.
+macro_rules! display_as_serialized {
+    ($($kind:ty),*) => {$(
+        impl fmt::Display for $kind {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(formatter)
+            }
+        }
+    )*};
+}
+display_as_serialized!(Decision, Execution, Boundary, EffectKind);

@@ -1,0 +1,5 @@
+//! Tests with real clients: Codex, zsh and tmux. `.ci/run` installs them.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,7 @@
+//! End-to-end tests through the binaries. They need only bash, git and bubblewrap.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod confinement;
