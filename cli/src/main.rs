@@ -1,5 +1,7 @@
 //! The `groundstop` command.
 
+mod commands;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -13,9 +15,13 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// List what ran and what was blocked, newest first
+    Log(commands::log::Args),
+}
 
 fn main() -> ExitCode {
-    Cli::parse();
-    ExitCode::SUCCESS
+    match Cli::parse().command {
+        Command::Log(args) => commands::log::run(&args),
+    }
 }

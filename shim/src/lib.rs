@@ -1,1 +1,3 @@
+//! The one guarded way to run a command.
 
+pub mod gate;

@@ -1,0 +1,152 @@
+//! One thing that happened, as it is handed to the log.
+
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::str::FromStr;
+use std::time::SystemTime;
+
+use groundstop_preflight::Verdict;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// Names a record: 16 hexadecimal digits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct RecordId(u64);
+
+impl RecordId {
+    pub const DIGITS: usize = 16;
+
+    /// The id of a tool call's record. Every layer that sees the call works out the same one.
+    pub fn of_call(agent: &str, session: &str, call_id: &str) -> Self {
+        let mut hasher = Sha256::new();
+        for part in [agent, session, call_id] {
+            hasher.update((part.len() as u64).to_be_bytes());
+            hasher.update(part);
+        }
+        Self(hasher.finalize().iter().take(8).fold(0, |id, &byte| id << 8 | u64::from(byte)))
+    }
+
+    pub fn random() -> Self {
+        // The standard hasher is keyed by the system's randomness. The time parts a fork from its parent.
+        Self(RandomState::new().hash_one(SystemTime::now()))
+    }
+}
+
+impl fmt::Display for RecordId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{:016x}", self.0)
+    }
+}
+
+impl FromStr for RecordId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let well_formed = text.len() == Self::DIGITS && !text.starts_with('+');
+        u64::from_str_radix(text, 16).ok().filter(|_| well_formed).map(Self).ok_or("an id is 16 hexadecimal digits")
+    }
+}
+
+impl TryFrom<String> for RecordId {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<RecordId> for String {
+    fn from(id: RecordId) -> Self {
+        id.to_string()
+    }
+}
+
+/// Entries with the same id make one [`Record`](crate::Record).
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Comes first, so that readers can group lines without parsing them.
+    pub id: RecordId,
+    pub time: Timestamp,
+    pub event: Event,
+}
+
+impl Entry {
+    pub fn now(id: RecordId, event: Event) -> Self {
+        Self { id, time: Timestamp::now(), event }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// A layer judged the action, before any of it ran.
+    Decision(Box<Judgement>),
+    /// A person at their own terminal ran it although it was blocked.
+    Override {},
+    Outcome(Outcome),
+    /// The log's limits removed the lines numbered below this.
+    Expired {
+        before: u64,
+    },
+    /// The head was missing or unreadable, so lines may have been cut off unnoticed before this one.
+    HeadLost {},
+}
+
+impl Event {
+    /// Only the log itself writes these. Accept none from another process.
+    pub fn is_housekeeping(&self) -> bool {
+        matches!(self, Self::Expired { .. } | Self::HeadLost {})
+    }
+}
+
+/// The part of the guard that saw an action.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Layer {
+    Hook,
+    Shim,
+    Mcp,
+}
+
+impl fmt::Display for Layer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Judgement {
+    pub layer: Layer,
+    pub agent: String,
+    pub session: Option<String>,
+    pub call_id: Option<String>,
+    pub cwd: Option<String>,
+    pub workspace: Option<String>,
+    /// The text that the findings' spans point into.
+    pub command: String,
+    pub policy_digest: Option<String>,
+    pub verdict: Verdict,
+}
+
+/// How an action ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Exit(i32),
+    Signal(i32),
+    TimedOut,
+    Cancelled,
+    /// It was admitted, but could not be started.
+    NotStarted(String),
+}
+
+impl From<ExitStatus> for Outcome {
+    fn from(status: ExitStatus) -> Self {
+        status.signal().map_or_else(|| Self::Exit(status.code().unwrap_or(-1)), Self::Signal)
+    }
+}

@@ -1,0 +1,61 @@
+//! Why evidence could not be kept or read.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot find the home folder: set HOME to an absolute path")]
+    NoHome,
+    #[error("{0} must be an absolute path")]
+    NotAbsolute(&'static str),
+    #[error("{}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("{}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: String },
+    #[error("another process has kept {} locked for too long", .0.display())]
+    Busy(PathBuf),
+    #[error("the entry takes {0} bytes, more than a line of the log may")]
+    TooLarge(usize),
+}
+
+impl Error {
+    /// The state folder cannot be written from here, as inside an agent's sandbox.
+    pub fn is_read_only(&self) -> bool {
+        matches!(self.kind(), Some(io::ErrorKind::ReadOnlyFilesystem | io::ErrorKind::PermissionDenied))
+    }
+
+    pub(crate) fn is_disk_full(&self) -> bool {
+        matches!(self.kind(), Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
+    }
+
+    pub(crate) fn is_not_found(&self) -> bool {
+        self.kind() == Some(io::ErrorKind::NotFound)
+    }
+
+    fn kind(&self) -> Option<io::ErrorKind> {
+        match self {
+            Self::Io { source, .. } => Some(source.kind()),
+            _ => None,
+        }
+    }
+}
+
+/// Names the file that a failure concerns.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T, Error>;
+}
+
+impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+    fn at(self, path: &Path) -> Result<T, Error> {
+        self.map_err(|source| Error::Io { path: path.to_owned(), source: source.into() })
+    }
+}
+
+/// A missing file as `None`.
+pub(crate) fn if_present<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(error) if error.is_not_found() => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,74 @@
+//! The log: hash-chained JSON Lines in numbered segment files, and a head that is stored apart from them.
+
+mod append;
+mod head;
+mod line;
+mod read;
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use read::Filter;
+
+use crate::Places;
+use crate::error::{At, Error, if_present};
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// How much is kept. Whole segments go, oldest first.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub age: Duration,
+    pub bytes: u64,
+    pub segment_age: Duration,
+    pub segment_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { age: 180 * DAY, bytes: 2 << 30, segment_age: 7 * DAY, segment_bytes: 4 << 20 }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Log {
+    state_dir: PathBuf,
+    limits: Limits,
+}
+
+impl Log {
+    pub fn new(places: &Places) -> Self {
+        Self { state_dir: places.state_dir.clone(), limits: Limits::default() }
+    }
+
+    pub fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.state_dir.join("log")
+    }
+
+    fn head_path(&self) -> PathBuf {
+        self.state_dir.join("head")
+    }
+
+    /// A segment is named after the number of its first line.
+    fn segment_path(&self, segment: u64) -> PathBuf {
+        self.folder().join(format!("{segment:012}.jsonl"))
+    }
+
+    /// Oldest first.
+    fn segments(&self) -> Result<Vec<u64>, Error> {
+        let folder = self.folder();
+        let mut segments = Vec::new();
+        for file in if_present(fs::read_dir(&folder).at(&folder))?.into_iter().flatten() {
+            let name = file.at(&folder)?.file_name();
+            let number = name.to_str().and_then(|name| name.strip_suffix(".jsonl")).filter(|stem| stem.len() == 12);
+            segments.extend(number.and_then(|number| number.parse::<u64>().ok()));
+        }
+        segments.sort_unstable();
+        Ok(segments)
+    }
+}

@@ -1,0 +1,122 @@
+//! One action as readers see it: all the entries with its id, folded.
+
+use groundstop_preflight::{Execution, Verdict};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{Entry, Event, Judgement, Layer, Outcome, RecordId};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Record {
+    #[schemars(with = "String")]
+    pub id: RecordId,
+    /// When the first layer saw it.
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+    pub agent: String,
+    pub session: Option<String>,
+    pub call_id: Option<String>,
+    pub cwd: Option<String>,
+    pub workspace: Option<String>,
+    /// With secrets redacted.
+    pub command: String,
+    /// What other layers saw of the same call, where the text differed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_seen: Vec<String>,
+    /// The strictest of the layers' verdicts.
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub layers: Vec<Layer>,
+    pub policy_digest: Option<String>,
+    /// A person ran it although it was blocked.
+    pub overridden: bool,
+    pub exit_status: Option<i32>,
+    pub signal: Option<i32>,
+    /// Why it has neither an exit status nor a signal: it timed out, was cancelled or could not start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<String>,
+}
+
+impl Record {
+    /// Folds one id's entries, oldest first. Without a decision among them there is no record.
+    pub fn fold(entries: impl IntoIterator<Item = Entry>) -> Option<Self> {
+        let mut entries = entries.into_iter();
+        let mut record = entries.find_map(|Entry { id, time, event }| match event {
+            Event::Decision(judgement) => Some(Self::open(id, time, *judgement)),
+            _ => None,
+        })?;
+        entries.for_each(|entry| record.apply(entry.event));
+        Some(record)
+    }
+
+    fn open(id: RecordId, time: Timestamp, judgement: Judgement) -> Self {
+        let Judgement { layer, agent, session, call_id, cwd, workspace, command, policy_digest, verdict } = judgement;
+        Self {
+            id,
+            time,
+            agent,
+            session,
+            call_id,
+            cwd,
+            workspace,
+            command,
+            also_seen: Vec::new(),
+            verdict,
+            layers: vec![layer],
+            policy_digest,
+            overridden: false,
+            exit_status: None,
+            signal: None,
+            stopped: None,
+        }
+    }
+
+    pub(crate) fn apply(&mut self, event: Event) {
+        match event {
+            Event::Decision(judgement) => self.judged_again(*judgement),
+            Event::Override {} => {
+                self.overridden = true;
+                self.verdict.set_execution(Execution::Run);
+            }
+            Event::Outcome(outcome) => self.ended(outcome),
+            Event::Expired { .. } | Event::HeadLost {} => {}
+        }
+    }
+
+    fn judged_again(&mut self, later: Judgement) {
+        if !self.layers.contains(&later.layer) {
+            self.layers.push(later.layer);
+        }
+        // Nothing said later can take back that it ran.
+        let ran = self.verdict.executed || later.verdict.executed;
+        let opaque = self.verdict.opaque || later.verdict.opaque;
+        let mut other_text = later.command;
+        if later.verdict.decision > self.verdict.decision {
+            std::mem::swap(&mut self.command, &mut other_text);
+            self.verdict = later.verdict;
+            self.policy_digest = later.policy_digest;
+        }
+        if other_text != self.command && self.also_seen.last() != Some(&other_text) {
+            self.also_seen.push(other_text);
+        }
+        self.verdict.opaque = opaque;
+        if ran {
+            self.verdict.set_execution(Execution::Run);
+        }
+    }
+
+    fn ended(&mut self, outcome: Outcome) {
+        let started = !matches!(outcome, Outcome::NotStarted(_));
+        if !self.verdict.is_blocked() && self.exit_status.is_none() {
+            self.verdict.set_execution(if started { Execution::Run } else { Execution::NotRun });
+        }
+        match outcome {
+            Outcome::Exit(status) => self.exit_status = Some(status),
+            Outcome::Signal(signal) => self.signal = Some(signal),
+            Outcome::TimedOut => self.stopped = Some("timed out".to_owned()),
+            Outcome::Cancelled => self.stopped = Some("cancelled".to_owned()),
+            Outcome::NotStarted(cause) => self.stopped = Some(format!("could not start: {cause}")),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What is known of an agent's session: where it may work, and when it began.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use groundstop_preflight::Workspace;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{At, Error, if_present};
+use crate::places::open_private;
+use crate::{Places, RecordId, reserve};
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Session {
+    pub workspace: Workspace,
+    pub started: SystemTime,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    v: u32,
+    workspace: PathBuf,
+    added: Vec<PathBuf>,
+    started: Timestamp,
+}
+
+impl Session {
+    /// A file name for a session's things. Ids come from clients, so none of the id's own text is in it.
+    pub fn key(agent: &str, id: &str) -> String {
+        RecordId::of_call(agent, id, "").to_string()
+    }
+
+    /// Only reads, so it works inside an agent's sandbox.
+    pub fn find(places: &Places, agent: &str, id: &str) -> Result<Option<Self>, Error> {
+        read(&path(places, agent, id))
+    }
+
+    /// The session as its first caller described it. `workspace` is called only if that is this one.
+    pub fn begin(places: &Places, agent: &str, id: &str, workspace: impl FnOnce() -> Workspace) -> Result<Self, Error> {
+        let path = path(places, agent, id);
+        if let Some(session) = read(&path)? {
+            return Ok(session);
+        }
+        let Workspace { root, added } = workspace();
+        let stored = Stored { v: VERSION, workspace: root, added, started: Timestamp::now() };
+        let text = serde_json::to_vec(&stored).map_err(|cause| unreadable(&stored.workspace, cause))?;
+        reserve::drawing_on(&places.state_dir, |_| publish(&path, &text))?;
+        read(&path)?.ok_or_else(|| unreadable(&path, "it was removed as soon as it was written"))
+    }
+}
+
+fn path(places: &Places, agent: &str, id: &str) -> PathBuf {
+    places.state_dir.join("sessions").join(Session::key(agent, id) + ".json")
+}
+
+fn unreadable(path: &Path, cause: impl ToString) -> Error {
+    Error::Unreadable { path: path.to_owned(), cause: cause.to_string() }
+}
+
+fn read(path: &Path) -> Result<Option<Session>, Error> {
+    let Some(text) = if_present(fs::read(path).at(path))? else { return Ok(None) };
+    let stored: Stored = serde_json::from_slice(&text).map_err(|cause| unreadable(path, cause))?;
+    if stored.v > VERSION {
+        return Err(unreadable(path, "a newer release of Groundstop wrote this session"));
+    }
+    let workspace = Workspace { root: stored.workspace, added: stored.added };
+    Ok(Some(Session { workspace, started: stored.started.into() }))
+}
+
+/// A link appears whole and never replaces a file, so the first writer wins and nobody reads half a session.
+fn publish(path: &Path, text: &[u8]) -> Result<(), Error> {
+    let draft = path.with_extension(RecordId::random().to_string());
+    let mut file = open_private(&draft)?;
+    let linked = file.write_all(text).and_then(|()| file.sync_data()).and_then(|()| fs::hard_link(&draft, path));
+    fs::remove_file(&draft).ok();
+    match linked {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        other => other.at(path),
+    }
+}

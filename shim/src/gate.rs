@@ -1,0 +1,266 @@
+//! The gate that every layer sends an action through: load the policy, judge, and record before anything runs.
+//!
+//! Nothing here fails. Whatever goes wrong comes back as a `BLOCKED` verdict that names the cause.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::{Path, PathBuf};
+use std::{env, fmt, io};
+
+use groundstop_evidence::{Entry, Event, Judgement, Layer, Log, Outcome, Places, RecordId, Session};
+use groundstop_policies::Policy;
+use groundstop_preflight::{
+    Action, Context, Environment, Execution, Fault, ProcessEnvironment, Refusal, Verdict, Workspace,
+};
+
+const BINARIES: [&str; 2] = ["groundstop", "groundstop-sh"];
+
+/// Takes entries to a process outside when the state folder is read-only, as it is in an agent's sandbox.
+pub trait Relay: Sync {
+    /// Succeeds only once the entry is out of this process's hands.
+    fn send(&self, entry: &Entry) -> io::Result<()>;
+}
+
+/// Who is asking. Start from [`Caller::new`] and fill in what is known.
+#[derive(Clone, Copy)]
+pub struct Caller<'a> {
+    pub agent: &'a str,
+    pub layer: Layer,
+    pub session: Option<&'a str>,
+    /// Layers that give the same agent, session and call id add to the same record.
+    pub call_id: Option<&'a str>,
+    /// The action is not the call itself but something that came of it, such as a line typed into its terminal.
+    pub own_record: bool,
+    /// By default this process's.
+    pub cwd: Option<&'a Path>,
+    /// By default the stored [`Session`]'s, and without one, that of a session begun in `cwd`.
+    pub workspace: Option<&'a Workspace>,
+    pub environment: &'a dyn Environment,
+    pub by_person: bool,
+    /// Protected as well as the guard's own binaries and folders.
+    pub guard_paths: &'a [PathBuf],
+    pub relay: Option<&'a dyn Relay>,
+}
+
+impl<'a> Caller<'a> {
+    pub fn new(agent: &'a str, layer: Layer) -> Self {
+        Self {
+            agent,
+            layer,
+            session: None,
+            call_id: None,
+            own_record: false,
+            cwd: None,
+            workspace: None,
+            environment: &ProcessEnvironment,
+            by_person: false,
+            guard_paths: &[],
+            relay: None,
+        }
+    }
+
+    fn record_id(&self) -> RecordId {
+        match self.call_id.filter(|id| !id.is_empty() && !self.own_record) {
+            Some(call_id) => RecordId::of_call(self.agent, self.session.unwrap_or_default(), call_id),
+            None => RecordId::random(),
+        }
+    }
+}
+
+/// Judges `action`, and neither records nor runs it.
+pub fn judge(caller: &Caller<'_>, action: &Action<'_>) -> Verdict {
+    match Places::find() {
+        Ok(places) => check(caller, &places, action, &mut Setting::default()),
+        Err(error) => Verdict::fault(Fault::Evidence, error),
+    }
+}
+
+/// Judges `action` and records the decision. Unless that is `BLOCKED`, the caller must now run or release it.
+pub fn admit<'a>(caller: &Caller<'a>, action: &Action<'_>) -> Admission<'a> {
+    record(caller, action.text().into_owned(), |places, setting| check(caller, places, action, setting))
+}
+
+/// Records the refusal of input that never became an action. `text` is as much of it as can be shown.
+pub fn refuse<'a>(caller: &Caller<'a>, text: &str, fault: Fault, cause: impl fmt::Display) -> Admission<'a> {
+    record(caller, text.to_owned(), |places, setting| {
+        locate(caller, places, setting).ok();
+        Verdict::fault(fault, cause)
+    })
+}
+
+/// A decision that is on the record, or a block that says why it is not.
+pub struct Admission<'a> {
+    pub verdict: Verdict,
+    command: String,
+    id: RecordId,
+    /// The id as text, and where later entries go. `None` if the decision could not be recorded.
+    recorded: Option<(String, Recorder<'a>)>,
+}
+
+impl Admission<'_> {
+    pub fn is_blocked(&self) -> bool {
+        self.verdict.is_blocked()
+    }
+
+    /// The record's id, if there is a record.
+    pub fn id(&self) -> Option<&str> {
+        self.recorded.as_ref().map(|(id, _)| id.as_str())
+    }
+
+    /// The verdict in words.
+    pub fn refusal(&self) -> Refusal<'_> {
+        Refusal { verdict: &self.verdict, command: &self.command, id: self.id() }
+    }
+
+    /// Records that a person at their own terminal is running it although it was blocked.
+    pub fn record_override(&self) -> io::Result<()> {
+        self.add(Event::Override {})
+    }
+
+    /// Takes an [`Outcome`] or an `ExitStatus`.
+    pub fn record_outcome(&self, outcome: impl Into<Outcome>) -> io::Result<()> {
+        self.add(Event::Outcome(outcome.into()))
+    }
+
+    fn add(&self, event: Event) -> io::Result<()> {
+        let (_, recorder) = self.recorded.as_ref().ok_or_else(|| io::Error::other("the decision was not recorded"))?;
+        recorder.deliver(&Entry::now(self.id, event))
+    }
+}
+
+/// The one way by which entries leave the gate.
+struct Recorder<'a> {
+    log: Log,
+    relay: Option<&'a dyn Relay>,
+}
+
+impl Recorder<'_> {
+    fn deliver(&self, entry: &Entry) -> io::Result<()> {
+        let delivered = caught(|| match (self.log.append(entry), self.relay) {
+            (Err(error), Some(relay)) if error.is_read_only() => {
+                relay.send(entry).map_err(|cause| io::Error::other(format!("{error}, and the relay failed: {cause}")))
+            }
+            (appended, _) => appended.map_err(io::Error::other),
+        });
+        delivered.map_err(io::Error::other)?
+    }
+}
+
+/// What the record says of the circumstances, as far as they could be found out.
+#[derive(Default)]
+struct Setting {
+    cwd: Option<String>,
+    workspace: Option<String>,
+    policy_digest: Option<String>,
+}
+
+fn record<'a>(
+    caller: &Caller<'a>,
+    command: String,
+    decide: impl FnOnce(&Places, &mut Setting) -> Verdict,
+) -> Admission<'a> {
+    let id = caller.record_id();
+    let places = match Places::find() {
+        Ok(places) => places,
+        Err(error) => {
+            return Admission { verdict: Verdict::fault(Fault::Evidence, error), command, id, recorded: None };
+        }
+    };
+    let mut setting = Setting::default();
+    let mut verdict = decide(&places, &mut setting);
+    if !verdict.is_blocked() {
+        verdict.set_execution(if caller.layer == Layer::Hook { Execution::Released } else { Execution::Run });
+    }
+    let judgement = Judgement {
+        layer: caller.layer,
+        agent: caller.agent.to_owned(),
+        session: caller.session.map(str::to_owned),
+        call_id: caller.call_id.map(str::to_owned),
+        cwd: setting.cwd,
+        workspace: setting.workspace,
+        command: command.clone(),
+        policy_digest: setting.policy_digest,
+        verdict: verdict.clone(),
+    };
+    let recorder = Recorder { log: Log::new(&places), relay: caller.relay };
+    match recorder.deliver(&Entry::now(id, Event::Decision(Box::new(judgement)))) {
+        Ok(()) => Admission { verdict, command, id, recorded: Some((id.to_string(), recorder)) },
+        Err(error) => {
+            // What the command would have done still matters more than the state of the log.
+            let mut findings = if verdict.is_blocked() { verdict.findings } else { Vec::new() };
+            findings.extend(Verdict::fault(Fault::Evidence, format!("the log cannot be written: {error}")).findings);
+            Admission { verdict: Verdict::from_findings(findings), command, id, recorded: None }
+        }
+    }
+}
+
+fn check(caller: &Caller<'_>, places: &Places, action: &Action<'_>, setting: &mut Setting) -> Verdict {
+    let checked = caught(|| {
+        let (cwd, workspace, session) = locate(caller, places, setting)?;
+        let policy = Policy::load(&places.config_dir, &workspace.root)
+            .map_err(|error| Verdict::fault(Fault::BrokenPolicy, error))?;
+        setting.policy_digest = Some(policy.digest().to_owned());
+        let context = Context {
+            policy: &policy,
+            environment: caller.environment,
+            cwd: &cwd,
+            home: &places.home,
+            workspace: &workspace,
+            guard_paths: &guard_paths(caller, places),
+            session_start: session.map(|session| session.started),
+            by_person: caller.by_person,
+        };
+        Ok(groundstop_preflight::check(action, &context))
+    });
+    match checked {
+        Ok(Ok(verdict) | Err(verdict)) => verdict,
+        Err(panic) => Verdict::fault(Fault::Internal, panic),
+    }
+}
+
+fn locate(
+    caller: &Caller<'_>,
+    places: &Places,
+    setting: &mut Setting,
+) -> Result<(PathBuf, Workspace, Option<Session>), Verdict> {
+    let session = caller.session.map_or(Ok(None), |id| Session::find(places, caller.agent, id));
+    let session =
+        session.map_err(|error| Verdict::fault(Fault::Evidence, format!("the session is unreadable: {error}")));
+    let cwd = working_directory(caller, setting).map_err(|cause| Verdict::fault(Fault::BadInput, cause))?;
+    let session = session?;
+    let known = caller.workspace.or(session.as_ref().map(|session| &session.workspace));
+    let workspace = known.cloned().unwrap_or_else(|| Workspace::begun_in(&cwd));
+    setting.workspace = Some(workspace.root.to_string_lossy().into_owned());
+    Ok((cwd, workspace, session))
+}
+
+fn working_directory(caller: &Caller<'_>, setting: &mut Setting) -> Result<PathBuf, String> {
+    let cwd = caller.cwd.map_or_else(env::current_dir, std::path::absolute);
+    let cwd = cwd.map_err(|error| format!("the working directory is gone or cannot be read: {error}"))?;
+    setting.cwd = Some(cwd.to_string_lossy().into_owned());
+    if cwd.to_str().is_none() {
+        return Err(format!("the working directory's name is not UTF-8: {}", cwd.display()));
+    }
+    if caller.cwd.is_some() && !cwd.is_dir() {
+        return Err(format!("the working directory is not a folder that exists: {}", cwd.display()));
+    }
+    Ok(cwd)
+}
+
+fn guard_paths(caller: &Caller<'_>, places: &Places) -> Vec<PathBuf> {
+    let mut paths = vec![places.config_dir.clone(), places.state_dir.clone()];
+    if let Ok(own) = env::current_exe() {
+        paths.extend(BINARIES.map(|name| own.with_file_name(name)));
+        if !paths.contains(&own) {
+            paths.push(own);
+        }
+    }
+    paths.extend_from_slice(caller.guard_paths);
+    paths
+}
+
+fn caught<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        format!("the guard panicked: {}", message.unwrap_or("no message"))
+    })
+}
