@@ -1,0 +1,76 @@
+//! Who started this shim: which agent, session and call, or nobody that we know.
+
+use std::env;
+use std::path::Path;
+
+use groundstop_evidence::{Layer, Places, Session};
+use groundstop_preflight::Workspace;
+
+use crate::gate::Caller;
+
+/// Names the agent where nothing else does. It also makes an interactive shell refuse instead of asking.
+pub(crate) const AGENT_VARIABLE: &str = "GROUNDSTOP_AGENT";
+/// The folder where work began, for a shell that an agent starts from another guarded shell.
+pub(crate) const WORKSPACE_VARIABLE: &str = "GROUNDSTOP_WORKSPACE";
+
+/// Variables that agents set for the commands that they run.
+const AGENT_MARKS: [(&str, &str); 4] =
+    [("CODEX_THREAD_ID", "codex"), ("CODEX_SESSION_ID", "codex"), ("CLAUDECODE", "claude"), ("GEMINI_CLI", "gemini")];
+
+pub(crate) struct Origin {
+    agent: Option<String>,
+    session: Option<String>,
+    call_id: Option<String>,
+    /// A person is at the terminal, so the shim asks instead of refusing.
+    pub(crate) by_person: bool,
+    /// `None` for a person, whose workspace is wherever they are.
+    pub(crate) workspace: Option<Workspace>,
+}
+
+impl Origin {
+    /// `attended` says that a terminal is there and that a person, if it is no agent, would expect to be asked.
+    pub(crate) fn find(attended: bool) -> Self {
+        let marked = AGENT_MARKS.iter().find(|(name, _)| variable(name).is_some());
+        let agent = marked.map(|(_, agent)| (*agent).to_owned()).or_else(|| variable(AGENT_VARIABLE));
+        let by_person = attended && agent.is_none();
+        Self {
+            agent,
+            session: variable("CODEX_SESSION_ID"),
+            call_id: variable("CODEX_TOOL_CALL_ID"),
+            by_person,
+            workspace: None,
+        }
+    }
+
+    /// Fixes the workspace now, for a shell that may change its working directory before a check.
+    pub(crate) fn pin_workspace(&mut self) {
+        if self.by_person {
+            return;
+        }
+        let session = || Session::find(&Places::find().ok()?, self.agent(), self.session.as_deref()?).ok()?;
+        let began_in = || env::var_os(WORKSPACE_VARIABLE).map(Into::into).or_else(|| env::current_dir().ok());
+        self.workspace = Some(session().map_or_else(
+            || Workspace::begun_in(began_in().as_deref().unwrap_or(Path::new("/"))),
+            |session| session.workspace,
+        ));
+    }
+
+    /// The name under which decisions are recorded.
+    pub(crate) fn agent(&self) -> &str {
+        self.agent.as_deref().unwrap_or(if self.by_person { "person" } else { "shell" })
+    }
+
+    pub(crate) fn caller(&self) -> Caller<'_> {
+        Caller {
+            session: self.session.as_deref(),
+            call_id: self.call_id.as_deref(),
+            workspace: self.workspace.as_ref(),
+            by_person: self.by_person,
+            ..Caller::new(self.agent(), Layer::Shim)
+        }
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
