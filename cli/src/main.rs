@@ -18,10 +18,13 @@ struct Cli {
 enum Command {
     /// List what ran and what was blocked, newest first
     Log(commands::log::Args),
+    /// Show one record in full
+    Show(commands::show::Args),
 }
 
 fn main() -> ExitCode {
     match Cli::parse().command {
         Command::Log(args) => commands::log::run(&args),
+        Command::Show(args) => commands::show::run(&args),
     }
 }

@@ -6,12 +6,14 @@ mod error;
 mod log;
 mod places;
 mod record;
+mod redact;
 mod reserve;
 mod session;
 
 pub use entry::{Entry, Event, Judgement, Layer, Outcome, RecordId};
 pub use error::Error;
-pub use log::{Filter, Limits, Log};
+pub use log::{Change, Damage, Filter, Follower, Limits, Log, Problem, Records, Verification};
 pub use places::Places;
 pub use record::Record;
+pub use redact::redact;
 pub use session::Session;

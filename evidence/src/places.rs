@@ -1,9 +1,10 @@
 //! Where the guard's files live.
 
 use std::env;
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::error::{At, Error, if_present};
 
@@ -52,6 +53,10 @@ fn path_in(variable: &str) -> Option<PathBuf> {
 
 fn make_private_folder(folder: &Path) -> Result<(), Error> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)
+}
+
+pub(crate) fn is_older(file: &Metadata, age: Duration) -> bool {
+    file.modified().is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
 }
 
 /// Opens a file to read and write. If it is new, it and its folders are for their owner only.

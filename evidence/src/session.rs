@@ -3,16 +3,17 @@
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use groundstop_preflight::Workspace;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Error, if_present};
-use crate::places::open_private;
+use crate::places::{is_older, open_private};
 use crate::{Places, RecordId, reserve};
 
+const FOLDER: &str = "sessions";
 const VERSION: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,8 +55,17 @@ impl Session {
     }
 }
 
+/// Forgets the sessions that began longer ago than `age`. One that stays does no harm, so failures are passed over.
+pub(crate) fn expire(state_dir: &Path, age: Duration) {
+    for file in fs::read_dir(state_dir.join(FOLDER)).into_iter().flatten().flatten() {
+        if file.metadata().is_ok_and(|meta| is_older(&meta, age)) {
+            fs::remove_file(file.path()).ok();
+        }
+    }
+}
+
 fn path(places: &Places, agent: &str, id: &str) -> PathBuf {
-    places.state_dir.join("sessions").join(Session::key(agent, id) + ".json")
+    places.state_dir.join(FOLDER).join(Session::key(agent, id) + ".json")
 }
 
 fn unreadable(path: &Path, cause: impl ToString) -> Error {
@@ -64,6 +74,11 @@ fn unreadable(path: &Path, cause: impl ToString) -> Error {
 
 fn read(path: &Path) -> Result<Option<Session>, Error> {
     let Some(text) = if_present(fs::read(path).at(path))? else { return Ok(None) };
+    // A power cut can leave a new file empty. The session then begins again.
+    if text.is_empty() {
+        fs::remove_file(path).ok();
+        return Ok(None);
+    }
     let stored: Stored = serde_json::from_slice(&text).map_err(|cause| unreadable(path, cause))?;
     if stored.v > VERSION {
         return Err(unreadable(path, "a newer release of Groundstop wrote this session"));
@@ -76,7 +91,7 @@ fn read(path: &Path) -> Result<Option<Session>, Error> {
 fn publish(path: &Path, text: &[u8]) -> Result<(), Error> {
     let draft = path.with_extension(RecordId::random().to_string());
     let mut file = open_private(&draft)?;
-    let linked = file.write_all(text).and_then(|()| file.sync_data()).and_then(|()| fs::hard_link(&draft, path));
+    let linked = file.write_all(text).and_then(|()| fs::hard_link(&draft, path));
     fs::remove_file(&draft).ok();
     match linked {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),

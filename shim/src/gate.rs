@@ -170,7 +170,7 @@ fn record<'a>(
     if !verdict.is_blocked() {
         verdict.set_execution(if caller.layer == Layer::Hook { Execution::Released } else { Execution::Run });
     }
-    let judgement = Judgement {
+    let mut judgement = Judgement {
         layer: caller.layer,
         agent: caller.agent.to_owned(),
         session: caller.session.map(str::to_owned),
@@ -181,8 +181,9 @@ fn record<'a>(
         policy_digest: setting.policy_digest,
         verdict: verdict.clone(),
     };
+    let hidden = caught(|| judgement.hide_variables(caller.environment)).map_err(io::Error::other);
     let recorder = Recorder { log: Log::new(&places), relay: caller.relay };
-    match recorder.deliver(&Entry::now(id, Event::Decision(Box::new(judgement)))) {
+    match hidden.and_then(|()| recorder.deliver(&Entry::now(id, Event::Decision(Box::new(judgement))))) {
         Ok(()) => Admission { verdict, command, id, recorded: Some((id.to_string(), recorder)) },
         Err(error) => {
             // What the command would have done still matters more than the state of the log.

@@ -1,35 +1,172 @@
 //! `groundstop log`: what ran and what did not.
 
-use std::error::Error;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use groundstop_evidence::{Filter, Log, Places};
+use groundstop_evidence::{Change, Filter, Log, Record};
 use groundstop_preflight::printable;
+use jiff::civil::{Date, DateTime, Time};
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, Zoned};
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+use super::report::{self, Reported};
+
+const DEFAULT_LIMIT: usize = 50;
+const FOLLOW_BACKLOG: usize = 10;
+const FOLLOW_PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
+const SHORT_ID: usize = 8;
+const COMMAND_WIDTH: usize = 160;
 
 #[derive(clap::Args)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    after_help = "Examples:\n  groundstop log --blocked\n  groundstop log --project . --since 2h\n  groundstop log --follow"
+)]
 pub struct Args {
+    #[command(subcommand)]
+    subcommand: Option<Subcommand>,
     /// Only what was blocked
     #[arg(long)]
     blocked: bool,
+    /// Only from this time on: 30m, 2h, 7d, today, yesterday, 2027-01-31, '2027-01-31 14:00'
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| moment(text, Time::MIN))]
+    since: Option<Timestamp>,
+    /// Only up to this time. A date includes that whole day
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| moment(text, Time::MAX))]
+    until: Option<Timestamp>,
+    /// Only this session: its id, or the start of it
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// Only this agent
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Only what was done in or under this folder [default: the current one]
+    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = ".")]
+    project: Option<PathBuf>,
+    /// The newest N records [default: 50, or all with --json, or 10 with --follow]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+    /// Every record that matches
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
+    /// Print oldest first, and go on printing records as they are written
+    #[arg(short, long, conflicts_with_all = ["until", "all"])]
+    follow: bool,
     /// Print one JSON record a line
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(args: &Args) -> ExitCode {
-    list(args).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+#[derive(clap::Subcommand)]
+enum Subcommand {
+    /// Check that no record was edited, removed, reordered or cut off
+    Verify(super::verify::Args),
 }
 
-fn list(args: &Args) -> Result<(), Box<dyn Error>> {
-    let mut out = io::stdout().lock();
-    for record in Log::new(&Places::find()?).newest_first(&Filter { blocked: args.blocked, ..Filter::default() })? {
-        let record = record?;
-        if args.json {
-            writeln!(out, "{}", serde_json::to_string(&record)?)?;
-        } else {
-            writeln!(out, "{} {} {}", record.id, record.verdict.decision, printable(&record.command))?;
+pub fn run(args: &Args) -> ExitCode {
+    report::on_log(|log, out| match &args.subcommand {
+        Some(Subcommand::Verify(args)) => super::verify::run(args, log, out),
+        None if args.follow => follow(args, log, out),
+        None => list(args, log, out),
+    })
+}
+
+impl Args {
+    fn filter(&self) -> io::Result<Filter> {
+        // A project may be gone, and its records still wanted.
+        let project = self.project.as_ref().map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)));
+        let (agent, session) = (self.agent.clone(), self.session.clone());
+        let Self { blocked, since, until, .. } = *self;
+        Ok(Filter { blocked, since, until, agent, session, project: project.transpose()? })
+    }
+
+    fn print(&self, out: &mut dyn Write, record: &Record, zone: &TimeZone) -> io::Result<()> {
+        if self.json { report::json_line(out, record) } else { writeln!(out, "{}", summary(record, zone)) }
+    }
+}
+
+fn list(args: &Args, log: &Log, out: &mut dyn Write) -> Reported {
+    let by_default = args.limit.is_none() && !args.all && !args.json;
+    let limit = args.limit.unwrap_or(if by_default { DEFAULT_LIMIT } else { usize::MAX });
+    let (mut records, zone, mut shown) = (log.newest_first(&args.filter()?)?, TimeZone::system(), 0);
+    for record in records.by_ref().take(limit) {
+        args.print(out, &record?, &zone)?;
+        shown += 1;
+    }
+    out.flush()?;
+    if shown == 0 && by_default {
+        report::note("no records");
+    } else if by_default && records.next().is_some() {
+        report::note(&format!("these are the newest {shown} records; --all shows the rest"));
+    }
+    if records.unreadable_lines() > 0 {
+        report::note("some lines of the log cannot be read; run `groundstop log verify`");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn follow(args: &Args, log: &Log, out: &mut dyn Write) -> Reported {
+    let (filter, zone) = (args.filter()?, TimeZone::system());
+    // Started before the backlog is read, so that nothing falls between the two.
+    let mut follower = log.follow()?;
+    let backlog = log.newest_first(&filter)?.take(args.limit.unwrap_or(FOLLOW_BACKLOG));
+    for record in backlog.collect::<Result<Vec<_>, _>>()?.into_iter().rev() {
+        args.print(out, &record, &zone)?;
+        follower.remember(record);
+    }
+    loop {
+        for Change { before, record } in follower.poll()? {
+            let is_news = before.is_none_or(|before| {
+                args.json
+                    || (before.verdict.decision, before.overridden) != (record.verdict.decision, record.overridden)
+            });
+            if is_news && filter.matches(&record) {
+                args.print(out, &record, &zone)?;
+            }
+        }
+        out.flush()?;
+        // The pause ends early only if the reader has gone.
+        if rustix::event::poll(&mut [PollFd::new(&io::stdout(), PollFlags::empty())], Some(&FOLLOW_PAUSE)) == Ok(1) {
+            return Ok(ExitCode::SUCCESS);
         }
     }
-    Ok(())
+}
+
+fn summary(record: &Record, zone: &TimeZone) -> String {
+    let mut command = printable(record.command.trim()).into_owned();
+    if let Some((cut, _)) = command.char_indices().nth(COMMAND_WIDTH) {
+        command.replace_range(cut.., "…");
+    }
+    let cause = match record.verdict.findings.first().filter(|_| record.verdict.is_blocked()) {
+        Some(finding) => format!("<{}>  ", finding.boundary.map_or(finding.rule.clone(), |it| it.to_string())),
+        None => String::new(),
+    };
+    format!(
+        "{}  {}  {}  {:9}  {}  {}{}{command}",
+        &record.id.to_string()[..SHORT_ID],
+        report::local_time(record.time, zone),
+        record.verdict.decision,
+        report::ending(record),
+        printable(&record.agent),
+        if record.overridden { "(overridden)  " } else { "" },
+        printable(&cause),
+    )
+}
+
+/// A time in the past. A bare date is taken at `time_of_day`, local time.
+fn moment(text: &str, time_of_day: Time) -> Result<Timestamp, String> {
+    let now = Zoned::now();
+    let local = |time: DateTime| now.time_zone().to_timestamp(time);
+    let day = |date: Date| local(date.to_datetime(time_of_day));
+    let found = match text {
+        "today" => day(now.date()),
+        "yesterday" => now.date().yesterday().and_then(day),
+        _ if !text.contains([' ', 'T']) && text.contains('-') => text.parse().and_then(day),
+        _ => (text.parse::<Timestamp>()).or_else(|_| text.parse().and_then(local)).or_else(|_| {
+            text.parse::<Span>().and_then(|span| now.checked_sub(span.abs())).map(|then| then.timestamp())
+        }),
+    };
+    found.map_err(|_| "give a time such as 30m, 2h, 7d, today, 2027-01-31 or '2027-01-31 14:00'".to_owned())
 }

@@ -1,3 +1,6 @@
 //! One module for each subcommand.
 
 pub mod log;
+mod report;
+pub mod show;
+mod verify;

@@ -14,13 +14,13 @@ use super::Log;
 use super::head::{self, Head};
 use super::line::{self, Content, Line};
 use crate::error::{At, Error, if_present};
-use crate::places::open_private;
-use crate::{Entry, Event, RecordId, reserve};
+use crate::places::{is_older, open_private};
+use crate::{Entry, Event, RecordId, reserve, session};
 
 impl Log {
     /// Redacts the entry's secrets and adds it. Once this returns, no process's death can lose it.
     pub fn append(&self, entry: &Entry) -> Result<(), Error> {
-        let content = Content::new(entry).at(&self.folder())?;
+        let content = Content::new(&entry.redacted()).at(&self.folder())?;
         if content.line_bytes() > line::MAX_BYTES {
             return Err(Error::TooLarge(content.line_bytes()));
         }
@@ -29,6 +29,7 @@ impl Log {
             if writer.segment_is_done() {
                 writer.next_segment()?;
                 writer.expire()?;
+                session::expire(&self.state_dir, self.limits.age);
             }
             writer.head.reserve_full = !reserve_drawn && (writer.head.reserve_full || reserve::fill(&self.state_dir));
             writer.write(&content)
@@ -117,10 +118,7 @@ impl<'a> Writer<'a> {
             let path = self.log.segment_path(segment);
             files.push(fs::metadata(&path).at(&path)?);
         }
-        let is_old = |file: &fs::Metadata| {
-            file.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > self.log.limits.age))
-        };
-        let too_old = files.iter().take_while(|file| is_old(file)).count();
+        let too_old = files.iter().take_while(|file| is_older(file, self.log.limits.age)).count();
         while gone > too_old && kept_bytes + files[gone - 1].len() <= self.log.limits.bytes {
             gone -= 1;
             kept_bytes += files[gone].len();
@@ -144,9 +142,8 @@ fn head_from_segments(log: &Log) -> Result<Option<Head>, Error> {
     let mut head = Head::empty();
     head.segment = newest;
     for &segment in segments.iter().rev() {
-        let path = log.segment_path(segment);
-        let bytes = fs::read(&path).at(&path)?;
-        let whole = &bytes[..memchr::memrchr(b'\n', &bytes).map_or(0, |end| end + 1)];
+        let mut whole = Vec::new();
+        log.read_lines(segment, 0, &mut whole)?;
         if segment == newest {
             head.segment_bytes = whole.len() as u64;
         }

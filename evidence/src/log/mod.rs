@@ -1,15 +1,23 @@
 //! The log: hash-chained JSON Lines in numbered segment files, and a head that is stored apart from them.
 
 mod append;
+mod find;
+mod follow;
 mod head;
 mod line;
 mod read;
+#[cfg(test)]
+mod tests;
+mod verify;
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use read::Filter;
+pub use follow::{Change, Follower};
+pub use read::{Filter, Records};
+pub use verify::{Damage, Problem, Verification};
 
 use crate::Places;
 use crate::error::{At, Error, if_present};
@@ -57,6 +65,18 @@ impl Log {
     /// A segment is named after the number of its first line.
     fn segment_path(&self, segment: u64) -> PathBuf {
         self.folder().join(format!("{segment:012}.jsonl"))
+    }
+
+    /// Replaces `bytes` with a segment's whole lines from `offset` on. The segment may have expired since it was
+    /// listed, and its last line may be still arriving.
+    fn read_lines(&self, segment: u64, offset: u64, bytes: &mut Vec<u8>) -> Result<(), Error> {
+        let path = self.segment_path(segment);
+        bytes.clear();
+        if let Some(mut file) = if_present(File::open(&path).at(&path))? {
+            file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_to_end(bytes)).at(&path)?;
+        }
+        bytes.truncate(memchr::memrchr(b'\n', bytes).map_or(0, |end| end + 1));
+        Ok(())
     }
 
     /// Oldest first.

@@ -10,7 +10,7 @@ use memchr::memmem::Finder;
 
 use super::Log;
 use super::line::{Line, RawEntry};
-use crate::error::{At, Error, if_present};
+use crate::error::Error;
 use crate::{Record, RecordId};
 
 /// How far before one layer's decision another layer's is looked for. Layers see a call within moments of each
@@ -135,9 +135,7 @@ impl Records {
                 .is_some_and(|t| t.as_second() + 2 < since.as_second())
         };
         if !self.filter.since.is_some_and(ended_before) {
-            // It may have expired since the folder was listed, and its last line may be still arriving.
-            self.unread = if_present(fs::read(&path).at(&path))?.unwrap_or_default();
-            self.unread.truncate(memchr::memrchr(b'\n', &self.unread).map_or(0, |end| end + 1));
+            self.log.read_lines(segment, 0, &mut self.unread)?;
         }
         Ok(())
     }

@@ -1,0 +1,106 @@
+//! `groundstop show`: one record in full.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use groundstop_evidence::{Entry, Event, Outcome, Record, RecordId};
+use groundstop_preflight::{Finding, printable};
+use jiff::tz::TimeZone;
+
+use super::report;
+
+const MAX_CANDIDATES: usize = 5;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The record's id, or enough of its start to be unique
+    #[arg(value_parser = id_prefix)]
+    id: String,
+    /// Print the record as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn id_prefix(text: &str) -> Result<String, &'static str> {
+    let well_formed = (1..=RecordId::DIGITS).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    well_formed.then(|| text.to_owned()).ok_or("an id is up to 16 hexadecimal digits, as `groundstop log` prints it")
+}
+
+pub fn run(args: &Args) -> ExitCode {
+    report::on_log(|log, out| {
+        let found = log.find(&args.id, MAX_CANDIDATES)?;
+        if found.len() > 1 {
+            let ids: Vec<_> = found.keys().map(RecordId::to_string).collect();
+            return Err(format!("several ids start with {}, such as {}", args.id, ids.join(", ")).into());
+        }
+        let entries = found.into_values().next().unwrap_or_default();
+        let record =
+            Record::fold(entries.clone()).ok_or(format!("no record has an id that starts with {}", args.id))?;
+        if args.json {
+            report::json_line(out, &record)?;
+        } else {
+            describe(out, &record, &entries)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+fn describe(out: &mut dyn Write, record: &Record, entries: &[Entry]) -> io::Result<()> {
+    let (verdict, zone) = (&record.verdict, TimeZone::system());
+    writeln!(out, "{}, {} (executed: {})\n", verdict.decision, verdict.execution, verdict.executed)?;
+    quote(out, &record.command)?;
+    for text in &record.also_seen {
+        writeln!(out, "Another layer saw:\n")?;
+        quote(out, text)?;
+    }
+    for finding in &verdict.findings {
+        describe_finding(out, finding)?;
+    }
+    field(out, "id", Some(&record.id.to_string()))?;
+    field(out, "agent", Some(&record.agent))?;
+    field(out, "session", record.session.as_deref())?;
+    field(out, "call", record.call_id.as_deref())?;
+    field(out, "folder", record.cwd.as_deref())?;
+    field(out, "workspace", record.workspace.as_deref())?;
+    field(out, "policy", record.policy_digest.as_deref())?;
+    field(out, "opaque", verdict.opaque.then_some("runs code that preflight cannot read"))?;
+    writeln!(out)?;
+    for entry in entries {
+        writeln!(out, "{}  {}", report::local_time(entry.time, &zone), printable(&happening(&entry.event)))?;
+    }
+    Ok(())
+}
+
+/// Each line is marked, so that a command cannot pass for the rest of the report.
+fn quote(out: &mut dyn Write, command: &str) -> io::Result<()> {
+    command.split_terminator('\n').try_for_each(|line| writeln!(out, "  | {}", printable(line)))?;
+    writeln!(out)
+}
+
+fn describe_finding(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
+    field(out, "finding", Some(&format!("{} {} ({})", finding.decision, finding.effect, finding.rule)))?;
+    field(out, "requested", Some(&finding.requested))?;
+    field(out, "resolved", finding.resolved.as_deref())?;
+    field(out, "boundary", finding.boundary.map(|boundary| format!("<{boundary}>")).as_deref())?;
+    field(out, "via", finding.via.as_deref())?;
+    field(out, "reason", Some(&finding.reason))?;
+    field(out, "next step", Some(&finding.next_step))?;
+    writeln!(out)
+}
+
+fn field(out: &mut dyn Write, name: &str, value: Option<&str>) -> io::Result<()> {
+    value.filter(|value| !value.is_empty()).map_or(Ok(()), |value| writeln!(out, "{name:10} {}", printable(value)))
+}
+
+fn happening(event: &Event) -> String {
+    match event {
+        Event::Decision(judgement) => format!("{}: {}", judgement.layer, judgement.verdict.decision),
+        Event::Override {} => "a person overrode the block".to_owned(),
+        Event::Outcome(Outcome::Exit(status)) => format!("exit {status}"),
+        Event::Outcome(Outcome::Signal(signal)) => format!("ended by signal {signal}"),
+        Event::Outcome(Outcome::TimedOut) => "timed out".to_owned(),
+        Event::Outcome(Outcome::Cancelled) => "cancelled".to_owned(),
+        Event::Outcome(Outcome::NotStarted(cause)) => format!("could not start: {cause}"),
+        Event::Expired { .. } | Event::HeadLost {} => "the log's own housekeeping".to_owned(),
+    }
+}
