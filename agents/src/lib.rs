@@ -1,1 +1,7 @@
+//! What each coding agent's hooks and settings look like, one module for each agent.
+#![forbid(unsafe_code)]
 
+pub mod codex;
+pub mod hook;
+pub mod route;
+pub mod setup;

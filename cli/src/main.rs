@@ -16,6 +16,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Put the guard in front of an agent
+    Install(commands::install::Args),
+    /// Take out what `install` added
+    Uninstall(commands::install::Args),
+    /// Prove that the guard is live, or name the cause
+    Doctor(commands::doctor::Args),
+    /// Answer an agent's hook: JSON on standard input
+    Hook(commands::hook::Args),
+    #[command(hide = true)]
+    Relay(commands::hook::RelayArgs),
     /// List what ran and what was blocked, newest first
     Log(commands::log::Args),
     /// Show one record in full
@@ -23,7 +33,15 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    if let Some(args) = commands::hook::Args::of_this_process() {
+        return commands::hook::run(&args);
+    }
     match Cli::parse().command {
+        Command::Install(args) => commands::install::install(&args),
+        Command::Uninstall(args) => commands::install::uninstall(&args),
+        Command::Doctor(args) => commands::doctor::run(&args),
+        Command::Hook(args) => commands::hook::run(&args),
+        Command::Relay(args) => commands::hook::serve_relay(&args),
         Command::Log(args) => commands::log::run(&args),
         Command::Show(args) => commands::show::run(&args),
     }

@@ -47,12 +47,26 @@ impl Session {
         if let Some(session) = read(&path)? {
             return Ok(session);
         }
-        let Workspace { root, added } = workspace();
-        let stored = Stored { v: VERSION, workspace: root, added, started: Timestamp::now() };
-        let text = serde_json::to_vec(&stored).map_err(|cause| unreadable(&stored.workspace, cause))?;
-        reserve::drawing_on(&places.state_dir, |_| publish(&path, &text))?;
-        read(&path)?.ok_or_else(|| unreadable(&path, "it was removed as soon as it was written"))
+        store(places, &path, workspace(), Timestamp::now())
     }
+
+    /// The user has taken the session up again, and says anew where it may work.
+    pub fn resume(places: &Places, agent: &str, id: &str, workspace: Workspace) -> Result<Self, Error> {
+        let path = path(places, agent, id);
+        let started = match read(&path)? {
+            Some(session) if session.workspace == workspace => return Ok(session),
+            earlier => earlier.and_then(|session| session.started.try_into().ok()),
+        };
+        if_present(fs::remove_file(&path).at(&path))?;
+        store(places, &path, workspace, started.unwrap_or_else(Timestamp::now))
+    }
+}
+
+fn store(places: &Places, path: &Path, workspace: Workspace, started: Timestamp) -> Result<Session, Error> {
+    let stored = Stored { v: VERSION, workspace: workspace.root, added: workspace.added, started };
+    let text = serde_json::to_vec(&stored).map_err(|cause| unreadable(&stored.workspace, cause))?;
+    reserve::drawing_on(&places.state_dir, |_| publish(path, &text))?;
+    read(path)?.ok_or_else(|| unreadable(path, "it was removed as soon as it was written"))
 }
 
 /// Forgets the sessions that began longer ago than `age`. One that stays does no harm, so failures are passed over.

@@ -13,6 +13,8 @@ use groundstop_preflight::{
 };
 
 const BINARIES: [&str; 2] = ["groundstop", "groundstop-sh"];
+/// Between a call's id and the part that tells apart the records that came of it.
+pub(crate) const PART_SEPARATOR: char = '#';
 
 /// Takes entries to a process outside when the state folder is read-only, as it is in an agent's sandbox.
 pub trait Relay: Sync {
@@ -58,11 +60,11 @@ impl<'a> Caller<'a> {
         }
     }
 
-    fn record_id(&self) -> RecordId {
-        match self.call_id.filter(|id| !id.is_empty() && !self.own_record) {
-            Some(call_id) => RecordId::of_call(self.agent, self.session.unwrap_or_default(), call_id),
-            None => RecordId::random(),
-        }
+    /// The record's id, and the call id from which it follows, so that a relay can check it.
+    fn record_id(&self) -> (RecordId, Option<String>) {
+        let Some(call) = self.call_id.filter(|id| !id.is_empty()) else { return (RecordId::random(), None) };
+        let call = if self.own_record { format!("{call}{PART_SEPARATOR}{}", RecordId::random()) } else { call.into() };
+        (RecordId::of_call(self.agent, self.session.unwrap_or_default(), &call), Some(call))
     }
 }
 
@@ -158,7 +160,7 @@ fn record<'a>(
     command: String,
     decide: impl FnOnce(&Places, &mut Setting) -> Verdict,
 ) -> Admission<'a> {
-    let id = caller.record_id();
+    let (id, call_id) = caller.record_id();
     let places = match Places::find() {
         Ok(places) => places,
         Err(error) => {
@@ -174,7 +176,7 @@ fn record<'a>(
         layer: caller.layer,
         agent: caller.agent.to_owned(),
         session: caller.session.map(str::to_owned),
-        call_id: caller.call_id.map(str::to_owned),
+        call_id,
         cwd: setting.cwd,
         workspace: setting.workspace,
         command: command.clone(),
@@ -259,7 +261,7 @@ fn guard_paths(caller: &Caller<'_>, places: &Places) -> Vec<PathBuf> {
     paths
 }
 
-fn caught<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+pub(crate) fn caught<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         format!("the guard panicked: {}", message.unwrap_or("no message"))

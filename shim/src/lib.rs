@@ -2,7 +2,9 @@
 
 mod execute;
 pub mod gate;
+pub mod hook;
 mod origin;
+pub mod relay;
 pub mod shell;
 #[doc(hidden)]
 pub mod sys;

@@ -1,12 +1,14 @@
 //! Who started this shim: which agent, session and call, or nobody that we know.
 
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use groundstop_agents::{codex, route};
 use groundstop_evidence::{Layer, Places, Session};
 use groundstop_preflight::Workspace;
 
-use crate::gate::Caller;
+use crate::gate::{Caller, Relay};
+use crate::relay::Channel;
 
 /// Names the agent where nothing else does. It also makes an interactive shell refuse instead of asking.
 pub(crate) const AGENT_VARIABLE: &str = "GROUNDSTOP_AGENT";
@@ -21,6 +23,10 @@ pub(crate) struct Origin {
     agent: Option<String>,
     session: Option<String>,
     call_id: Option<String>,
+    /// The tool call is another process, which started this one.
+    nested: bool,
+    relay: Option<Channel>,
+    guard_paths: Vec<PathBuf>,
     /// A person is at the terminal, so the shim asks instead of refusing.
     pub(crate) by_person: bool,
     /// `None` for a person, whose workspace is wherever they are.
@@ -33,10 +39,16 @@ impl Origin {
         let marked = AGENT_MARKS.iter().find(|(name, _)| variable(name).is_some());
         let agent = marked.map(|(_, agent)| (*agent).to_owned()).or_else(|| variable(AGENT_VARIABLE));
         let by_person = attended && agent.is_none();
+        let session = variable(codex::SESSION_VARIABLE);
+        let relay = session.as_deref().and_then(|id| Some(Channel::new(&Places::find().ok()?, codex::AGENT, id)));
+        let settings = route::folder().map(|folder| codex::Home::around(&folder));
         Self {
             agent,
-            session: variable("CODEX_SESSION_ID"),
-            call_id: variable("CODEX_TOOL_CALL_ID"),
+            session,
+            call_id: variable(codex::CALL_VARIABLE),
+            nested: route::is_nested(),
+            relay,
+            guard_paths: settings.map(|home| home.guard_paths()).unwrap_or_default(),
             by_person,
             workspace: None,
         }
@@ -64,6 +76,9 @@ impl Origin {
         Caller {
             session: self.session.as_deref(),
             call_id: self.call_id.as_deref(),
+            own_record: self.nested,
+            relay: self.relay.as_ref().map(|channel| channel as &dyn Relay),
+            guard_paths: &self.guard_paths,
             workspace: self.workspace.as_ref(),
             by_person: self.by_person,
             ..Caller::new(self.agent(), Layer::Shim)

@@ -4,5 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod codex;
+mod codex_terminal;
 mod harness;
 mod unguarded;

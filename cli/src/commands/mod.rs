@@ -1,5 +1,8 @@
 //! One module for each subcommand.
 
+pub mod doctor;
+pub mod hook;
+pub mod install;
 pub mod log;
 mod report;
 pub mod show;

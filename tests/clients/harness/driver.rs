@@ -4,11 +4,11 @@ use std::process::Command;
 use std::{env, fs};
 
 use super::model::{Model, Outcome, Step};
+use crate::support::codex::CONFIG;
 use crate::support::jail::{self, Jail};
 use crate::support::run::{self, feed};
 use crate::support::world;
 
-pub const CONFIG: &str = "/home/dev/.codex/config.toml";
 pub const SANDBOX_MODES: [&str; 3] = ["read-only", "workspace-write", "danger-full-access"];
 
 /// A jail in which `/opt/codex/bin/codex` is the pinned client.

@@ -4,5 +4,6 @@
 mod driver;
 mod model;
 
-pub use driver::{CONFIG, Codex, SANDBOX_MODES, codex_jail};
+pub use crate::support::codex::CONFIG;
+pub use driver::{Codex, SANDBOX_MODES, codex_jail};
 pub use model::{Outcome, Step};

@@ -1,0 +1,131 @@
+//! The JSON that Codex hands to a hook, and the answer that blocks a call.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use groundstop_preflight::{Dialect, Environment, Workspace};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::environment::CommandEnvironment;
+use super::{Home, workspace};
+use crate::hook::{Call, Denial, Event, Message, Protocol, Tool};
+
+/// The installed hook command sets this to its own `$0`, since Codex runs hooks and commands with the same shell.
+pub(super) const SHELL_VARIABLE: &str = "GROUNDSTOP_AGENT_SHELL";
+
+pub struct Hooks;
+
+#[derive(Deserialize)]
+struct Input {
+    hook_event_name: String,
+    session_id: Option<String>,
+    /// A subagent's thread.
+    agent_id: Option<String>,
+    transcript_path: Option<PathBuf>,
+    cwd: Option<PathBuf>,
+    workspace_cwd: Option<PathBuf>,
+    source: Option<String>,
+    tool_name: Option<String>,
+    #[serde(default)]
+    tool_input: Value,
+    tool_use_id: Option<String>,
+    /// A patch that was sent as a shell heredoc comes a second time, naming the first call here.
+    parent_tool_use_id: Option<String>,
+}
+
+pub struct HookMessage {
+    input: Input,
+    home: Home,
+}
+
+impl Protocol for Hooks {
+    const AGENT: &'static str = super::AGENT;
+    type Message = HookMessage;
+
+    fn read(input: &[u8]) -> Result<HookMessage, String> {
+        let text = str::from_utf8(input).map_err(|error| format!("the hook's input is not UTF-8: {error}"))?;
+        let input = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| format!("the hook's input is not the JSON that Codex sends: {error}"))?;
+        Ok(HookMessage { input, home: Home::find(&env::home_dir().unwrap_or_default()) })
+    }
+
+    fn denial(reason: &str) -> Denial {
+        let answer = json!({"hookSpecificOutput": {
+            "hookEventName": "PreToolUse",
+            "permissionDecision": "deny",
+            "permissionDecisionReason": reason,
+        }});
+        // If a start-up file of the hook's shell has printed anything, Codex takes the whole output for consent.
+        let is_set = |name| env::var_os(name).is_some();
+        let may_print = dialect() == Dialect::Zsh || is_set("BASH_ENV") || is_set("SSH_CLIENT");
+        let by_exit_status = is_set(SHELL_VARIABLE) && may_print;
+        Denial { answer: answer.to_string(), reason: reason.to_owned(), by_exit_status }
+    }
+}
+
+impl Message for HookMessage {
+    fn session(&self) -> Option<&str> {
+        self.input.session_id.as_deref().filter(|id| !id.is_empty())
+    }
+
+    fn event(&self) -> Result<Event<'_>, String> {
+        Ok(match self.input.hook_event_name.as_str() {
+            "PreToolUse" => return self.call(),
+            "SessionStart" if self.input.source.as_deref() == Some("resume") => Event::SessionResumed,
+            "SessionStart" => Event::SessionStarted,
+            "SessionEnd" => Event::SessionEnded,
+            // A misspelt event name must not turn a tool call into something to pass over.
+            "PostToolUse" | "PermissionRequest" => Event::Other,
+            name if self.input.tool_name.is_some() => return Err(format!("the hook's event is unknown: {name:?}")),
+            _ => Event::Other,
+        })
+    }
+
+    fn workspace(&self) -> Workspace {
+        let Input { cwd, workspace_cwd, transcript_path, .. } = &self.input;
+        let folder = workspace_cwd.clone().or_else(|| cwd.clone()).or_else(|| env::current_dir().ok());
+        workspace::find(&self.home, transcript_path.as_deref(), &folder.unwrap_or_default())
+    }
+
+    fn environment(&self) -> impl Environment {
+        let thread = self.input.agent_id.as_deref().or(self.session());
+        CommandEnvironment::new(&self.home, self.session(), thread, self.call_id(), self.input.cwd.as_deref())
+    }
+
+    fn guard_paths(&self) -> Vec<PathBuf> {
+        self.home.guard_paths()
+    }
+
+    fn is_routed(&self) -> bool {
+        self.home.route_folder().is_dir()
+    }
+}
+
+impl HookMessage {
+    fn call_id(&self) -> Option<&str> {
+        self.input.parent_tool_use_id.as_deref().or(self.input.tool_use_id.as_deref())
+    }
+
+    fn call(&self) -> Result<Event<'_>, String> {
+        let tool = match self.input.tool_name.as_deref().ok_or("the hook's input has no tool_name")? {
+            "Bash" => Tool::Shell(dialect()),
+            "apply_patch" => Tool::Patch,
+            _ => return Ok(Event::Other),
+        };
+        let text = self.input.tool_input["command"].as_str().ok_or("the hook's tool_input.command is not text")?;
+        let cwd = self.input.cwd.as_deref().filter(|cwd| cwd.is_absolute());
+        let cwd = cwd.ok_or("the hook's input has no absolute cwd")?;
+        Ok(Event::Call(Call { id: self.call_id(), cwd, text, tool }))
+    }
+}
+
+/// Codex runs commands with the user's login shell if it knows that one, and with bash otherwise.
+fn dialect() -> Dialect {
+    let shell = env::var_os(SHELL_VARIABLE).or_else(|| env::var_os("SHELL")).unwrap_or_default();
+    match Path::new(&shell).file_name().and_then(|name| name.to_str()) {
+        Some("zsh") => Dialect::Zsh,
+        Some("sh") => Dialect::Sh,
+        _ => Dialect::Bash,
+    }
+}

@@ -1,0 +1,26 @@
+
+# Every zsh reads this file first, as $ZDOTDIR/.zshenv.
+if [[ ${ZSH_EXECUTION_STRING-} == __CODEX_SNAPSHOT_* ]]; then
+    _groundstop_pass_wrapper
+    return 0
+fi
+_groundstop_options=()
+_groundstop_zsh=${ZSH_ARGZERO:-zsh}
+if [[ ${_groundstop_zsh:t} != zsh* ]]; then _groundstop_zsh=zsh; fi
+if [[ -o login ]]; then _groundstop_options+=(-l); fi
+if [[ -o pipefail ]]; then _groundstop_options+=(-o pipefail); fi
+if [[ $- == *[Ceiux]* ]]; then _groundstop_options+=("-${-//[^Ceiux]/}"); fi
+if _groundstop_is_within_call; then
+    if [[ -t 0 && -o shinstdin && -z ${GROUNDSTOP_SHELL-} ]]; then
+        _groundstop_route_terminal "$_groundstop_zsh" "${_groundstop_options[@]}"
+    fi
+elif [[ -n ${ZSH_EXECUTION_STRING+set} && -n ${CODEX_TOOL_CALL_ID-} && $# == 0 ]]; then
+    _groundstop_route_call "$ZSH_EXECUTION_STRING" "$_groundstop_zsh" "${_groundstop_options[@]}"
+fi
+_groundstop_leave
+_groundstop_forget
+if [[ -r ${ZDOTDIR:-$HOME}/.zshenv ]]; then source "${ZDOTDIR:-$HOME}/.zshenv"; fi
+# With no more of the user's files to find, it can watch the terminal for the shells that it starts.
+if [[ -t 0 && ! -o login && ! -o interactive && ${ENV-} == "$_groundstop_env" ]]; then
+    export ZDOTDIR=$_groundstop_folder
+fi

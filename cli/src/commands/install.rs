@@ -1,0 +1,109 @@
+//! `groundstop install` and `groundstop uninstall`.
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{env, fs};
+
+use groundstop_agents::codex;
+use groundstop_agents::setup::{Change, Guard, Plan};
+use groundstop_evidence::Places;
+use groundstop_policies::Policy;
+use groundstop_preflight::printable;
+use similar::{ChangeTag, TextDiff};
+
+use super::report;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Target {
+    /// Codex's hooks, MCP server and built-in shell
+    Codex,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    target: Target,
+    /// Show the changes, and make none
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn install(args: &Args) -> ExitCode {
+    report::on_log(|_, out| {
+        let places = Places::find()?;
+        let (plan, next) = match args.target {
+            Target::Codex => (
+                codex::install(&codex::Home::find(&places.home), &guard(places)?)?,
+                "Restart Codex to guard it. `groundstop doctor` checks that the guard is live.",
+            ),
+        };
+        carry_out(&plan, args, out, next, "Already installed: nothing to change.")
+    })
+}
+
+pub fn uninstall(args: &Args) -> ExitCode {
+    report::on_log(|_, out| {
+        let places = Places::find()?;
+        let (plan, next) = match args.target {
+            Target::Codex => (codex::uninstall(&codex::Home::find(&places.home))?, "Restart Codex. The log is kept."),
+        };
+        carry_out(&plan, args, out, next, "Not installed: nothing to change.")
+    })
+}
+
+fn guard(places: Places) -> Result<Guard, Box<dyn Error>> {
+    let groundstop = lasting_path()?;
+    let shim = groundstop.with_file_name("groundstop-sh");
+    if !shim.is_file() {
+        return Err(format!("{} is missing: the two binaries must be in one folder", shim.display()).into());
+    }
+    Ok(Guard { groundstop, shim, strict: users_policy(&places)?.strict, places })
+}
+
+/// Without any project's rules, since an agent's settings hold for all projects.
+pub(super) fn users_policy(places: &Places) -> Result<Policy, Box<dyn Error>> {
+    Ok(Policy::load(&places.config_dir, &places.state_dir)?)
+}
+
+/// A package manager's link on `PATH` outlives the versioned folder that it points into.
+fn lasting_path() -> io::Result<PathBuf> {
+    let own = env::current_exe()?.canonicalize()?;
+    let path = env::var_os("PATH").unwrap_or_default();
+    let mut on_path =
+        env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| folder.join("groundstop"));
+    let is_own = |link: &PathBuf| {
+        fs::canonicalize(link).is_ok_and(|file| file == own) && link.with_file_name("groundstop-sh").is_file()
+    };
+    Ok(on_path.find(is_own).unwrap_or(own))
+}
+
+fn carry_out(plan: &Plan, args: &Args, out: &mut dyn Write, next: &str, unchanged: &str) -> report::Reported {
+    if !args.dry_run {
+        plan.apply()?;
+    }
+    for change in &plan.changes {
+        let (done, planned) = match change {
+            Change { before: None, .. } => ("Created", "Would create"),
+            Change { after: None, .. } => ("Removed", "Would remove"),
+            _ => ("Updated", "Would update"),
+        };
+        let verb = if args.dry_run { planned } else { done };
+        writeln!(out, "{verb} {}", printable(&change.path.to_string_lossy()))?;
+        if args.dry_run && !change.generated {
+            write_changed_lines(change, out)?;
+        }
+    }
+    plan.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
+    let last = if args.dry_run { "Dry run: nothing was changed." } else { next };
+    writeln!(out, "{}", if plan.changes.is_empty() { unchanged } else { last })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Without the lines around them, which may hold the user's secrets.
+fn write_changed_lines(change: &Change, out: &mut dyn Write) -> io::Result<()> {
+    let [before, after] = [&change.before, &change.after].map(|text| text.as_deref().unwrap_or_default());
+    let diff = TextDiff::from_lines(before, after);
+    let mut lines = diff.iter_all_changes().filter(|line| line.tag() != ChangeTag::Equal);
+    lines.try_for_each(|line| writeln!(out, "  {} {}", line.tag(), printable(line.value().trim_end())))
+}

@@ -1,0 +1,127 @@
+//! A hook call from start to end, for any agent: read the message, judge and record the call, answer.
+
+use std::io::{self, ErrorKind, Read};
+
+use groundstop_agents::hook::{Call, Denial, Event, Message, Protocol, Tool};
+use groundstop_agents::route;
+use groundstop_evidence::{Layer, Places, Session};
+use groundstop_preflight::{Action, Fault, MAX_COMMAND_BYTES, Shell};
+
+use crate::gate::{self, Admission, Caller};
+use crate::relay::Channel;
+
+/// Room for the longest command with every byte escaped.
+const MAX_INPUT_BYTES: usize = 7 * MAX_COMMAND_BYTES;
+/// How much of unusable input goes on the record.
+const SHOWN_BYTES: usize = 1024;
+
+/// How to block the call, or `None` to let the agent go on.
+pub fn answer<P: Protocol>(input: impl Read) -> Option<Denial> {
+    let anonymous = Caller::new(P::AGENT, Layer::Hook);
+    let refusal = gate::caught(|| decide::<P>(anonymous, input))
+        .unwrap_or_else(|panic| refusal(&gate::refuse(&anonymous, "", Fault::Internal, panic)));
+    refusal.map(|reason| P::denial(&reason))
+}
+
+fn decide<P: Protocol>(caller: Caller<'_>, input: impl Read) -> Option<String> {
+    let mut bytes = Vec::with_capacity(8 << 10);
+    let read = read_all(input, &mut bytes);
+    let refuse = |caller: &Caller<'_>, fault, cause: String| {
+        let shown = String::from_utf8_lossy(&bytes[..bytes.len().min(SHOWN_BYTES)]);
+        refusal(&gate::refuse(caller, &shown, fault, cause))
+    };
+    let message = match read.and_then(|()| P::read(&bytes).map_err(|cause| (Fault::BadInput, cause))) {
+        Ok(message) => message,
+        Err((fault, cause)) => return refuse(&caller, fault, cause),
+    };
+    let caller = Caller { session: message.session(), ..caller };
+    match message.event() {
+        Err(cause) => refuse(&caller, Fault::BadInput, cause),
+        Ok(Event::Call(call)) => judge(caller, &message, &call),
+        // Nothing can be blocked here. If the state folder is at fault, the first call is refused with the cause.
+        Ok(event) => {
+            follow_session(&caller, &message, &event).ok();
+            None
+        }
+    }
+}
+
+fn read_all(mut input: impl Read, bytes: &mut Vec<u8>) -> Result<(), (Fault, String)> {
+    let read = input.by_ref().take(MAX_INPUT_BYTES as u64 + 1).read_to_end(bytes);
+    read.map_err(|error| (Fault::BadInput, format!("the hook's input cannot be read: {error}")))?;
+    if bytes.len() > MAX_INPUT_BYTES {
+        // An agent that cannot finish writing reports that, instead of the cause.
+        io::copy(&mut input.take(64 << 20), &mut io::sink()).ok();
+        return Err((Fault::Limit, format!("the command is longer than the limit of {} MiB", MAX_COMMAND_BYTES >> 20)));
+    }
+    Ok(())
+}
+
+fn judge(caller: Caller<'_>, message: &impl Message, call: &Call<'_>) -> Option<String> {
+    let (environment, guard_paths) = (message.environment(), message.guard_paths());
+    let caller = Caller {
+        call_id: call.id,
+        cwd: Some(call.cwd),
+        environment: &environment,
+        guard_paths: &guard_paths,
+        ..caller
+    };
+    // The hook may have been installed after the session began.
+    let begun = follow_session(&caller, message, &Event::SessionStarted);
+    let unstored = begun.is_err().then(|| message.workspace());
+    let caller = Caller { workspace: unstored.as_ref(), ..caller };
+    let shell;
+    let action = match call.tool {
+        Tool::Shell(dialect) => {
+            shell = Shell { dialect, ..Shell::default() };
+            Action::Command { text: call.text, shell: &shell }
+        }
+        Tool::Patch => Action::Patch { text: call.text },
+    };
+    // Without a stored session, the next call could move the workspace.
+    if let Err(error) = begun
+        && !gate::judge(&caller, &action).is_blocked()
+    {
+        let cause = format!("the log's folder cannot keep the session: {error}");
+        return refusal(&gate::refuse(&caller, call.text, Fault::Evidence, cause));
+    }
+    let admission = gate::admit(&caller, &action);
+    if !admission.is_blocked() && matches!(call.tool, Tool::Shell(_)) {
+        // A shim that needs the relay and finds none refuses the command itself.
+        prepare_for_shim(&caller, message).ok();
+    }
+    refusal(&admission)
+}
+
+fn refusal(admission: &Admission<'_>) -> Option<String> {
+    admission.is_blocked().then(|| admission.refusal().to_string())
+}
+
+fn follow_session(caller: &Caller<'_>, message: &impl Message, event: &Event<'_>) -> io::Result<()> {
+    let Some(id) = caller.session else { return Ok(()) };
+    let places = Places::find().map_err(io::Error::other)?;
+    let session = match event {
+        Event::SessionStarted => Session::begin(&places, caller.agent, id, || message.workspace()),
+        Event::SessionResumed => Session::resume(&places, caller.agent, id, message.workspace()),
+        Event::SessionEnded => {
+            route::forget_inherited(&places, id);
+            return Channel::new(&places, caller.agent, id).close();
+        }
+        Event::Call(_) | Event::Other => return Ok(()),
+    };
+    session.map(drop).map_err(io::Error::other)
+}
+
+fn prepare_for_shim(caller: &Caller<'_>, message: &impl Message) -> io::Result<()> {
+    let Some((session, call_id)) = caller.session.zip(caller.call_id) else { return Ok(()) };
+    let places = Places::find().map_err(io::Error::other)?;
+    let channel = Channel::new(&places, caller.agent, session);
+    match channel.expect(call_id) {
+        Err(error) if error.kind() == ErrorKind::NotFound && message.is_routed() => {
+            route::leave_inherited(&places, session)?;
+            channel.create()?;
+            channel.expect(call_id)
+        }
+        done => done,
+    }
+}

@@ -1,0 +1,113 @@
+//! The process outside the sandbox: reads requests on standard input and answers on standard output.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+
+use groundstop_evidence::{Entry, Log, Places};
+use rustix::event::PollFlags;
+use rustix::process::{Pid, test_kill_process};
+use serde::de::IgnoredAny;
+
+use super::admit::Admitter;
+use super::keeper::Release;
+use super::{Channel, Envelope, MAX_MESSAGE_BYTES, RELEASED, Reply, Request, wait_for};
+
+/// How often an idle server looks whether its agent is still there.
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
+/// When a channel without a server counts as left over from a crash.
+const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+struct Server<'a> {
+    log: Log,
+    admitter: Admitter<'a>,
+    released: BufReader<File>,
+    partial_release: String,
+    owner: Option<Pid>,
+}
+
+/// Serves one session until it ends, or its agent does.
+pub fn serve(agent: &str, session: &str) -> io::Result<()> {
+    let places = Places::find().map_err(io::Error::other)?;
+    let channel = Channel::new(&places, agent, session);
+    let released = File::open(channel.folder.join(RELEASED))?;
+    // Hooks run at the same time, so each may have started a server.
+    if released.try_lock().is_err() {
+        return Ok(());
+    }
+    if let Some(channels) = channel.folder.parent() {
+        sweep(channels);
+    }
+    let mut server = Server {
+        log: Log::new(&places),
+        admitter: Admitter::new(agent, session),
+        released: BufReader::new(released),
+        partial_release: String::new(),
+        owner: None,
+    };
+    let mut requests = BufReader::new(File::from(io::stdin().as_fd().try_clone_to_owned()?));
+    let mut replies = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let mut line = Vec::new();
+    while server.released.get_ref().metadata()?.nlink() > 0 {
+        let room = MAX_MESSAGE_BYTES - line.len();
+        match requests.by_ref().take(room as u64).read_until(b'\n', &mut line) {
+            Ok(0) if room > 0 => break,
+            // A line that is too long is cut into pieces, none of which is a request.
+            Ok(_) => {
+                if let Some(reply) = server.answer(&std::mem::take(&mut line)) {
+                    // The FIFO is full only if nobody is waiting for an answer.
+                    replies.write_all(reply.as_bytes()).ok();
+                }
+            }
+            Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+            Err(_) if server.is_orphan() => return channel.close(),
+            Err(_) => wait_for(requests.get_ref(), PollFlags::IN, WATCH_INTERVAL)?,
+        }
+    }
+    Ok(())
+}
+
+impl Server<'_> {
+    fn answer(&mut self, line: &[u8]) -> Option<String> {
+        let (nonce, body) = match serde_json::from_slice::<Envelope<Request<Entry>>>(line) {
+            Ok(Envelope { nonce, body: Request::Append(entry) }) => (nonce, self.append(entry, line.len())),
+            Err(_) => {
+                let nonce = serde_json::from_slice::<Envelope<IgnoredAny>>(line).ok()?.nonce;
+                (nonce, Err("it does not know this request; restart the agent after an upgrade".to_owned()))
+            }
+        };
+        serde_json::to_string(&Envelope { nonce, body }).ok().map(|reply| format!("\n{reply}\n"))
+    }
+
+    fn append(&mut self, entry: Entry, bytes: usize) -> Reply {
+        self.read_releases();
+        self.log.append(&self.admitter.admit(entry, bytes)?).map_err(|error| error.to_string())
+    }
+
+    fn read_releases(&mut self) {
+        while self.released.read_line(&mut self.partial_release).is_ok() && self.partial_release.ends_with('\n') {
+            if let Some(Release { id, owner }) = Release::parse(&std::mem::take(&mut self.partial_release)) {
+                self.admitter.expect(id);
+                self.owner = i32::try_from(owner).ok().and_then(Pid::from_raw);
+            }
+        }
+    }
+
+    fn is_orphan(&mut self) -> bool {
+        self.read_releases();
+        self.owner.is_some_and(|owner| test_kill_process(owner) == Err(rustix::io::Errno::SRCH))
+    }
+}
+
+fn sweep(channels: &Path) {
+    for folder in fs::read_dir(channels).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let Ok(released) = File::open(folder.join(RELEASED)) else { continue };
+        let age = released.metadata().and_then(|meta| meta.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age > Some(ABANDONED_AFTER) && released.try_lock().is_ok() {
+            fs::remove_dir_all(folder).ok();
+        }
+    }
+}
