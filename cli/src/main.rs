@@ -30,6 +30,8 @@ enum Command {
     Log(commands::log::Args),
     /// Show one record in full
     Show(commands::show::Args),
+    /// Serve the guarded tools to an agent over standard input and output
+    Mcp(commands::mcp::Args),
 }
 
 fn main() -> ExitCode {
@@ -44,5 +46,6 @@ fn main() -> ExitCode {
         Command::Relay(args) => commands::hook::serve_relay(&args),
         Command::Log(args) => commands::log::run(&args),
         Command::Show(args) => commands::show::run(&args),
+        Command::Mcp(args) => commands::mcp::run(&args),
     }
 }

@@ -40,6 +40,8 @@ pub struct Caller<'a> {
     pub by_person: bool,
     /// Protected as well as the guard's own binaries and folders.
     pub guard_paths: &'a [PathBuf],
+    /// The caller's own reason to block. The action is judged all the same, so that the record says what it would do.
+    pub objection: Option<&'a Verdict>,
     pub relay: Option<&'a dyn Relay>,
 }
 
@@ -56,6 +58,7 @@ impl<'a> Caller<'a> {
             environment: &ProcessEnvironment,
             by_person: false,
             guard_paths: &[],
+            objection: None,
             relay: None,
         }
     }
@@ -188,10 +191,8 @@ fn record<'a>(
     match hidden.and_then(|()| recorder.deliver(&Entry::now(id, Event::Decision(Box::new(judgement))))) {
         Ok(()) => Admission { verdict, command, id, recorded: Some((id.to_string(), recorder)) },
         Err(error) => {
-            // What the command would have done still matters more than the state of the log.
-            let mut findings = if verdict.is_blocked() { verdict.findings } else { Vec::new() };
-            findings.extend(Verdict::fault(Fault::Evidence, format!("the log cannot be written: {error}")).findings);
-            Admission { verdict: Verdict::from_findings(findings), command, id, recorded: None }
+            let unrecorded = Verdict::fault(Fault::Evidence, format!("the log cannot be written: {error}"));
+            Admission { verdict: also_blocked(verdict, &unrecorded), command, id, recorded: None }
         }
     }
 }
@@ -214,10 +215,18 @@ fn check(caller: &Caller<'_>, places: &Places, action: &Action<'_>, setting: &mu
         };
         Ok(groundstop_preflight::check(action, &context))
     });
-    match checked {
+    let verdict = match checked {
         Ok(Ok(verdict) | Err(verdict)) => verdict,
         Err(panic) => Verdict::fault(Fault::Internal, panic),
-    }
+    };
+    caller.objection.into_iter().fold(verdict, also_blocked)
+}
+
+/// The harm that an action would do comes first, and then the other reason to block it.
+fn also_blocked(verdict: Verdict, block: &Verdict) -> Verdict {
+    let mut findings = if verdict.is_blocked() { verdict.findings } else { Vec::new() };
+    findings.extend_from_slice(&block.findings);
+    Verdict::from_findings(findings)
 }
 
 fn locate(

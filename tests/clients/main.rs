@@ -7,4 +7,5 @@ mod support;
 mod codex;
 mod codex_terminal;
 mod harness;
+mod mcp;
 mod unguarded;

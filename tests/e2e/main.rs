@@ -5,3 +5,5 @@
 mod support;
 
 mod confinement;
+mod log;
+mod mcp;

@@ -3,5 +3,6 @@
 
 pub mod codex;
 pub mod jail;
+pub mod mcp;
 pub mod run;
 pub mod world;

@@ -4,6 +4,7 @@ pub mod doctor;
 pub mod hook;
 pub mod install;
 pub mod log;
+pub mod mcp;
 mod report;
 pub mod show;
 mod verify;

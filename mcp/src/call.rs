@@ -1,0 +1,193 @@
+//! One tool call from start to end: put the caller's sandbox back, judge, record, act, record the outcome.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use groundstop_evidence::Outcome;
+use groundstop_preflight::{Action, Execution, Fault, Refusal, Shell, Verdict};
+use groundstop_shim::gate::{self, Admission, Caller};
+use rmcp::ErrorData;
+use rmcp::model::CallToolResult;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::client::Client;
+use crate::history;
+use crate::tools::{self, Answer, DeleteArgs, MoveArgs, PreflightArgs, RunArgs, WriteFileArgs};
+use crate::worker::{Job, Report, Task, Variables, Worker};
+
+pub async fn answer(
+    client: &Client,
+    tool: &str,
+    arguments: &Value,
+    cancelled: &CancellationToken,
+) -> Result<CallToolResult, ErrorData> {
+    if tool == "history" {
+        return Ok(history::answer(client, arguments));
+    }
+    let acts = tool != "preflight";
+    let answer = match read_job(tool, arguments, client.folder()) {
+        Ok(Some(job)) => carry_out(client, job, acts, cancelled).await,
+        Ok(None) => return Err(ErrorData::invalid_params(format!("there is no tool named {tool:?}"), None)),
+        Err(cause) => {
+            let cause = format!("the arguments of `{tool}` are wrong: {cause}");
+            let text = arguments["command"].as_str().unwrap_or(tool);
+            if acts {
+                let caller = Caller { cwd: Some(client.folder()), ..client.caller() };
+                refused(&gate::refuse(&caller, text, Fault::BadInput, cause))
+            } else {
+                checked(Verdict::fault(Fault::BadInput, cause), text)
+            }
+        }
+    };
+    Ok(answer.into_result(acts))
+}
+
+fn read_job(tool: &str, arguments: &Value, folder: &Path) -> Result<Option<Job>, Box<dyn std::error::Error>> {
+    let (cwd, task) = match tool {
+        "preflight" => {
+            let PreflightArgs { command, cwd } = PreflightArgs::deserialize(arguments)?;
+            (cwd, Task::Run { command: without_nul(command)?, timeout: Duration::ZERO })
+        }
+        "run" => {
+            let RunArgs { command, cwd, timeout_seconds } = RunArgs::deserialize(arguments)?;
+            let seconds = timeout_seconds.unwrap_or(tools::DEFAULT_TIMEOUT_SECONDS);
+            if seconds <= 0.0 || seconds > tools::MAX_TIMEOUT_SECONDS {
+                return Err(
+                    format!("timeout_seconds must be above 0 and at most {}", tools::MAX_TIMEOUT_SECONDS).into()
+                );
+            }
+            (cwd, Task::Run { command: without_nul(command)?, timeout: Duration::from_secs_f64(seconds) })
+        }
+        "delete" => {
+            let DeleteArgs { path, recursive, cwd } = DeleteArgs::deserialize(arguments)?;
+            (cwd, Task::Delete { path: read_path(path)?, recursive })
+        }
+        "move" => {
+            let MoveArgs { from, to, cwd } = MoveArgs::deserialize(arguments)?;
+            (cwd, Task::Move { from: read_path(from)?, to: read_path(to)? })
+        }
+        "write_file" => {
+            let WriteFileArgs { path, content, append, cwd } = WriteFileArgs::deserialize(arguments)?;
+            (cwd, Task::Write { path: read_path(path)?, content, append })
+        }
+        _ => return Ok(None),
+    };
+    let cwd = match cwd.filter(|cwd| !cwd.is_empty()) {
+        Some(cwd) => folder.join(read_path(cwd)?),
+        None => folder.to_owned(),
+    };
+    // The shell is told the folder's real name, so `cd ..` must be judged from there too.
+    Ok(Some(Job { cwd: cwd.canonicalize().unwrap_or(cwd), task }))
+}
+
+fn without_nul(text: String) -> Result<String, &'static str> {
+    if text.contains('\0') { Err("a command or a path cannot hold a NUL character") } else { Ok(text) }
+}
+
+/// Paths are literal, except for the home folder: one named `~` in the project is an accident waiting to happen.
+fn read_path(path: String) -> Result<String, &'static str> {
+    let (first, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
+    if path.is_empty() {
+        Err("a path is empty")
+    } else if ["~", "$HOME", "${HOME}"].contains(&first) {
+        let home = env::home_dir().and_then(|home| home.into_os_string().into_string().ok());
+        without_nul(home.ok_or("the home folder is unknown")? + rest)
+    } else {
+        without_nul(path)
+    }
+}
+
+fn action<'a>(task: &'a Task, shell: &'a Shell) -> Action<'a> {
+    match task {
+        Task::Run { command, .. } => Action::Command { text: command, shell },
+        Task::Delete { path, recursive } => Action::Delete { path, recursive: *recursive },
+        Task::Move { from, to } => Action::Move { from, to },
+        Task::Write { path, append, .. } => Action::Write { path, append: *append },
+    }
+}
+
+async fn carry_out(client: &Client, job: Job, acts: bool, cancelled: &CancellationToken) -> Answer {
+    let shell = Shell::default();
+    let action = action(&job.task, &shell);
+    let session = if acts { client.begin_session().ok() } else { client.stored_session() };
+    let workspace = session.map_or_else(|| client.workspace(), |session| session.workspace);
+    // The worker starts first: only it knows the environment that Codex's policy leaves to a command.
+    let worker = start_worker(client, &job.task).await;
+    let variables = worker.as_ref().map_or_else(|_| Variables::of_this_process(), |worker| worker.variables.clone());
+    let variables = variables.in_folder(&job.cwd);
+    let guard_paths: Vec<PathBuf> = client.codex.iter().flat_map(|codex| codex.guard_paths()).collect();
+    let objection = worker.as_ref().err().cloned();
+    let caller = Caller {
+        cwd: Some(&job.cwd),
+        workspace: Some(&workspace),
+        environment: &variables,
+        guard_paths: &guard_paths,
+        objection: objection.as_ref(),
+        ..client.caller()
+    };
+    if !acts {
+        return checked(gate::judge(&caller, &action), &action.text());
+    }
+    let admission = gate::admit(&caller, &action);
+    match worker {
+        Ok(worker) if !admission.is_blocked() => {
+            let report = worker.perform(&job, cancelled).await;
+            reported(&admission, &job.task, report)
+        }
+        _ => refused(&admission),
+    }
+}
+
+async fn start_worker(client: &Client, task: &Task) -> Result<Worker, Verdict> {
+    let objection = |cause| Verdict::fault(Fault::CallerRules, cause);
+    let command = client.worker_command().map_err(objection)?;
+    let Some(codex) = &client.codex else {
+        let failure = |cause| Verdict::fault(Fault::Internal, format!("the guard's worker did not start: {cause}"));
+        return Worker::start(command).await.map_err(failure);
+    };
+    let (permitted, worker) = tokio::join!(codex.permits(task), Worker::start(command));
+    permitted.map_err(objection)?;
+    worker.map_err(|cause| objection(format!("Codex's sandbox could not be put back: {cause}")))
+}
+
+fn checked(verdict: Verdict, command: &str) -> Answer {
+    let message = Refusal { verdict: &verdict, command, id: None }.to_string();
+    Answer::new(verdict, None, message)
+}
+
+fn refused(admission: &Admission<'_>) -> Answer {
+    Answer::new(admission.verdict.clone(), admission.id(), admission.refusal().to_string())
+}
+
+fn reported(admission: &Admission<'_>, task: &Task, Report { outcome, output, error }: Report) -> Answer {
+    let mut answer = Answer { output, error, ..Answer::new(admission.verdict.clone(), admission.id(), String::new()) };
+    let ending = match &outcome {
+        Some(Outcome::Exit(status)) => {
+            answer.exit_status = Some(*status);
+            if matches!(task, Task::Run { .. }) { format!("exit status {status}") } else { "done".to_owned() }
+        }
+        Some(Outcome::Signal(signal)) => {
+            answer.signal = Some(*signal);
+            format!("ended by signal {signal}")
+        }
+        Some(Outcome::TimedOut) => {
+            answer.timed_out = true;
+            "timed out, and was ended with every process that it started".to_owned()
+        }
+        Some(Outcome::Cancelled) => answer.error.insert("it was cancelled".to_owned()).clone(),
+        Some(Outcome::NotStarted(cause)) => {
+            answer.verdict.set_execution(Execution::NotRun);
+            answer.error.insert(cause.clone()).clone()
+        }
+        None => String::new(),
+    };
+    let ending = answer.error.as_ref().map_or(ending, |error| format!("failed: {error}"));
+    answer.message = format!("groundstop: {}, {ending}", answer.verdict.decision);
+    if let Some(Err(error)) = outcome.map(|outcome| admission.record_outcome(outcome)) {
+        answer.message += &format!(" (this could not be added to the record: {error})");
+    }
+    answer
+}

@@ -1,0 +1,87 @@
+//! Who is calling, and where their session began.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, io};
+
+use groundstop_evidence::{Error, Layer, Places, RecordId, Session};
+use groundstop_preflight::Workspace;
+use groundstop_shim::gate::Caller;
+use rmcp::model::JsonObject;
+use tokio::process::Command;
+
+use crate::codex::Codex;
+use crate::worker;
+
+/// Fixed when the server starts.
+pub struct Origin {
+    program: PathBuf,
+    folder: PathBuf,
+    /// For a client that names no session, the server's life is one.
+    session: String,
+}
+
+impl Origin {
+    pub fn here() -> io::Result<Self> {
+        let folder = env::current_dir()
+            .map_err(|error| io::Error::other(format!("the working directory is gone or cannot be read: {error}")))?;
+        Ok(Self { program: env::current_exe()?, folder, session: RecordId::random().to_string() })
+    }
+}
+
+pub struct Client {
+    origin: Arc<Origin>,
+    pub agent: String,
+    pub session: String,
+    call_id: Option<String>,
+    pub codex: Option<Codex>,
+}
+
+impl Client {
+    pub fn identify(origin: Arc<Origin>, name: Option<&str>, meta: &JsonObject) -> Self {
+        let codex = Codex::calling(name, meta);
+        let text = |key| meta.get(key)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        let name = if codex.is_some() { Codex::AGENT } else { name.filter(|name| !name.is_empty()).unwrap_or("mcp") };
+        let session = text("sessionId").unwrap_or_else(|| origin.session.clone());
+        Self { origin, agent: name.to_owned(), session, call_id: text("callId"), codex }
+    }
+
+    /// The folder that the session works in. No argument of a call moves it.
+    pub fn folder(&self) -> &Path {
+        self.codex.as_ref().and_then(Codex::folder).unwrap_or(&self.origin.folder)
+    }
+
+    pub fn workspace(&self) -> Workspace {
+        let mut workspace = Workspace::begun_in(self.folder());
+        let writable = self.codex.iter().flat_map(Codex::writable_folders);
+        workspace.added = writable.filter(|folder| !folder.starts_with(&workspace.root)).collect();
+        workspace
+    }
+
+    /// Usually a hook has stored the session already.
+    pub fn begin_session(&self) -> Result<Session, Error> {
+        Session::begin(&Places::find()?, &self.agent, &self.session, || self.workspace())
+    }
+
+    pub fn stored_session(&self) -> Option<Session> {
+        Session::find(&Places::find().ok()?, &self.agent, &self.session).ok()?
+    }
+
+    pub fn caller(&self) -> Caller<'_> {
+        Caller {
+            session: Some(&self.session),
+            call_id: self.call_id.as_deref(),
+            ..Caller::new(&self.agent, Layer::Mcp)
+        }
+    }
+
+    /// The command that starts a worker with no more rights than the client's own commands have.
+    pub fn worker_command(&self) -> Result<Command, String> {
+        let mut command = match &self.codex {
+            Some(codex) => codex.sandboxed(&self.origin.program)?,
+            None => Command::new(&self.origin.program),
+        };
+        command.args(worker::ARGUMENTS);
+        Ok(command)
+    }
+}

@@ -1,0 +1,64 @@
+//! Ending every process that a command started. Outside Linux, those that left its process group are missed.
+
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
+use tokio::process::Child;
+use tokio::time::sleep;
+
+/// Time to remove lock files and temporary files.
+const GRACE: Duration = Duration::from_secs(1);
+/// A process of another user's, under sudo, cannot be killed.
+const PATIENCE: Duration = Duration::from_secs(5);
+const PAUSE: Duration = Duration::from_millis(5);
+
+/// From now on, a descendant whose parent ends becomes our child, so none can get away.
+pub fn adopt_orphans() {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid())).ok();
+}
+
+/// `shell` leads its own process group.
+pub async fn end(shell: &mut Child) {
+    let Some(group) = shell.id().and_then(|id| Pid::from_raw(id.cast_signed())) else { return };
+    kill_process_group(group, Signal::TERM).ok();
+    let started = Instant::now();
+    while has_children() && started.elapsed() < GRACE {
+        sleep(PAUSE).await;
+    }
+    kill_process_group(group, Signal::KILL).ok();
+    while has_children() && started.elapsed() < PATIENCE {
+        for child in children() {
+            // Its whole group at once, or one that keeps forking would stay ahead.
+            kill_process_group(child, Signal::KILL).ok();
+            kill_process(child, Signal::KILL).ok();
+        }
+        sleep(PAUSE).await;
+    }
+}
+
+/// Reaps those that have ended.
+fn has_children() -> bool {
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            other => return other.is_ok(),
+        }
+    }
+}
+
+/// Empty without a `/proc` of our own. In a sandbox that lacks one, all ends with the sandbox.
+fn children() -> Vec<Pid> {
+    let own = std::process::id().to_string();
+    if !std::fs::read_link("/proc/self").is_ok_and(|seen_as| seen_as.as_os_str() == own.as_str()) {
+        return Vec::new();
+    }
+    let child = |process: std::fs::DirEntry| {
+        let id = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
+        let stat = std::fs::read(process.path().join("stat")).ok()?;
+        // After the name in brackets come the state and the parent.
+        let parent = stat.rsplit(|&byte| byte == b')').next()?.split(|&byte| byte == b' ').nth(2)?;
+        (parent == own.as_bytes()).then_some(id)
+    };
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+}
