@@ -49,7 +49,7 @@ impl ShellArgs {
         let (mut command, mut from_stdin, mut short_seen) = (false, false, false);
         let mut rest = args.iter().map(AsRef::as_ref).peekable();
         while let Some(arg) = rest.next_if(|arg| arg.starts_with(['-', '+'])) {
-            if matches!(arg, "-" | "--") {
+            if matches!(arg, "-" | "--") || dialect == Dialect::Zsh && matches!(arg, "+" | "+-") {
                 break;
             }
             let one_dash_long = dialect == Dialect::Bash
@@ -61,6 +61,7 @@ impl ShellArgs {
             }
             short_seen = true;
             let on = arg.starts_with('-');
+            let mut last_option = false;
             for (at, letter) in arg.char_indices().skip(1) {
                 match letter {
                     'c' => command = true,
@@ -72,16 +73,23 @@ impl ShellArgs {
                         parsed.named_option(&arg[at + 1..], on);
                         break;
                     }
+                    'b' | '-' if dialect == Dialect::Zsh => last_option = true,
                     'O' if dialect == Dialect::Zsh => {}
                     'o' | 'O' => parsed.named_option(rest.next().unwrap_or_default(), on),
                     _ => parsed.shell.options.extend(option_name(letter).map(|name| (name.to_owned(), on))),
                 }
+            }
+            if last_option {
+                break;
             }
         }
         parsed.option_count = args.len() - rest.len();
         if parsed.input == ShellInput::Nothing {
             return parsed;
         }
+        // zsh has long names for `-s`.
+        from_stdin |=
+            parsed.shell.options.iter().any(|(name, on)| *on && matches!(name.as_str(), "shinstdin" | "stdin"));
         if command {
             parsed.input = rest.next().map_or(ShellInput::Nothing, |_| ShellInput::Command(parsed.option_count));
             parsed.shell.name = rest.next().map(str::to_owned);
@@ -108,6 +116,7 @@ impl ShellArgs {
             "login" => self.login = on,
             "interactive" => self.interactive = on,
             "norc" | "norcs" => self.read_rc = !on,
+            "rcs" => self.read_rc = on,
             name => self.shell.options.push((name.to_owned(), on)),
         }
     }
@@ -126,6 +135,7 @@ pub(crate) fn option_name(letter: char) -> Option<&'static str> {
         'e' => Some("errexit"),
         'f' => Some("noglob"),
         'n' => Some("noexec"),
+        'p' => Some("privileged"),
         'P' => Some("physical"),
         'u' => Some("nounset"),
         _ => None,

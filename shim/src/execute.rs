@@ -94,6 +94,14 @@ impl Running {
 }
 
 impl Ended {
+    /// Lets signals act again, so that another shell can be started. A signal that killed this one kills us.
+    pub(crate) fn carry_on(self) {
+        if let Some(signal) = self.status.signal() {
+            self.signals.die_of(signal);
+        }
+        self.signals.release();
+    }
+
     /// The shell's exit code. If a signal killed the shell, the same signal kills this process now.
     pub(crate) fn exit_code(self) -> i32 {
         let Some(signal) = self.status.signal() else { return self.status.code().unwrap_or(1) };

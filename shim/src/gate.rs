@@ -116,6 +116,12 @@ impl Admission<'_> {
         Refusal { verdict: &self.verdict, command: &self.command, id: self.id() }
     }
 
+    /// The same admission, free of the caller that it borrowed its relay from.
+    pub(crate) fn with_relay(self, relay: Option<&dyn Relay>) -> Admission<'_> {
+        let recorded = self.recorded.map(|(id, Recorder { log, .. })| (id, Recorder { log, relay }));
+        Admission { verdict: self.verdict, command: self.command, id: self.id, recorded }
+    }
+
     /// Records that a person at their own terminal is running it although it was blocked.
     pub fn record_override(&self) -> io::Result<()> {
         self.add(Event::Override {})

@@ -8,7 +8,6 @@ use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::ptr;
 
 use rustix::process::{Pid, Resource, Rlimit};
 
@@ -93,7 +92,7 @@ impl Dispositions {
     }
 }
 
-/// From its making on, signals wait for [`Self::next`] instead of acting. Threads started later get none.
+/// Until this is released, signals wait for [`Self::next`] instead of acting. Threads started later get none.
 pub(crate) struct HeldSignals {
     inherited_mask: SignalSet,
 }
@@ -107,6 +106,10 @@ pub(crate) struct Received {
 impl HeldSignals {
     pub(crate) fn hold() -> Self {
         Self { inherited_mask: SignalSet::all().block() }
+    }
+
+    pub(crate) fn release(self) {
+        self.inherited_mask.block();
     }
 
     #[cfg(target_os = "linux")]

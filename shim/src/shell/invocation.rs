@@ -4,11 +4,13 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use groundstop_preflight::{Dialect, ShellArgs, ShellInput};
 use rustix::fs::FileType;
@@ -17,7 +19,7 @@ use rustix::fs::FileType;
 const USUAL_FOLDERS: [&str; 4] = ["/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"];
 
 pub(super) struct Invocation {
-    /// The shell's arguments, byte for byte.
+    /// The shell's arguments, byte for byte, except for `--rcfile`.
     pub(super) args: Vec<OsString>,
     pub(super) parsed: ShellArgs,
     /// `--ask`: a person typed this, through the alias.
@@ -25,12 +27,15 @@ pub(super) struct Invocation {
     /// `bash`, `zsh`, or the path given with `--shell=`.
     program: PathBuf,
     /// What the real shell is told that it was started as.
-    name: OsString,
+    pub(super) name: OsString,
+    pub(super) rc_file: Option<PathBuf>,
+    /// What was read and checked of `rc_file`, if that is a pipe.
+    pub(super) rc_copy: OnceLock<OwnedFd>,
 }
 
 impl Invocation {
-    pub(super) fn read(argv: Vec<OsString>) -> Self {
-        let mut argv = argv.into_iter().peekable();
+    pub(super) fn read(argv: &[OsString]) -> Self {
+        let mut argv = argv.iter().cloned().peekable();
         let started_as = argv.next().unwrap_or_default();
         let login = started_as.as_bytes().starts_with(b"-");
         let mut program = PathBuf::from(dialect_of(&started_as).name());
@@ -41,16 +46,24 @@ impl Invocation {
                 None => ask = true,
             }
         }
-        let args: Vec<_> = argv.collect();
-        let texts: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
+        let mut args: Vec<_> = argv.collect();
         let dialect = dialect_of(program.as_os_str());
-        let mut parsed = ShellArgs::parse(dialect, &texts);
+        let parse = |args: &[OsString]| {
+            ShellArgs::parse(dialect, &args.iter().map(|arg| arg.to_string_lossy()).collect::<Vec<_>>())
+        };
+        let (mut parsed, mut rc_file) = (parse(&args), None);
+        while parsed.rc_file.is_some()
+            && let Some(at) = args[..parsed.option_count - 1].iter().position(|arg| names_rc_file(arg))
+        {
+            rc_file = args.drain(at..at + 2).next_back().map(expand_tilde);
+            parsed = parse(&args);
+        }
         parsed.login |= login;
         if parsed.input == ShellInput::Stdin && !parsed.interactive {
             parsed.interactive = io::stdin().is_terminal() && (dialect == Dialect::Zsh || io::stderr().is_terminal());
         }
         let name = if login { format!("-{}", dialect.name()).into() } else { program.clone().into() };
-        let mut invocation = Self { args, parsed, ask, program, name };
+        let mut invocation = Self { args, parsed, ask, program, name, rc_file, rc_copy: OnceLock::new() };
         invocation.add_inherited_options();
         invocation
     }
@@ -90,8 +103,42 @@ impl Invocation {
         self.parsed.login || self.parsed.interactive || is_set("BASH_ENV") || remote()
     }
 
-    /// The real shell, without arguments.
+    /// Whether commands are entered at a prompt.
+    pub(super) fn takes_entries(&self) -> bool {
+        self.parsed.interactive && self.parsed.input == ShellInput::Stdin
+    }
+
+    /// `-n` checks syntax and runs nothing. Interactive shells ignore it, and zsh can take it back in other words.
+    pub(super) fn only_parses(&self) -> bool {
+        let mut names = self.parsed.shell.options.iter().map(|(name, _)| name);
+        self.has_option("noexec") && !self.parsed.interactive && !names.any(|name| name == "exec")
+    }
+
+    /// The options among the arguments, without the `--` that ends them.
+    pub(super) fn options(&self) -> &[OsString] {
+        match &self.args[..self.parsed.option_count] {
+            [options @ .., last] if last == "--" || last == "-" => options,
+            options => options,
+        }
+    }
+
+    /// Where the shell finds what `--rcfile` named.
+    pub(super) fn rc_path(&self) -> Option<PathBuf> {
+        let copy = self.rc_copy.get().map(|copy| format!("/dev/fd/{}", copy.as_raw_fd()).into());
+        copy.or_else(|| self.rc_file.clone())
+    }
+
+    /// The real shell, ready for [`Self::args`] or [`Self::options`].
     pub(super) fn command(&self) -> io::Result<Command> {
+        let mut command = self.bare_command()?;
+        if let Some(path) = self.rc_path() {
+            command.arg("--rcfile").arg(path);
+        }
+        Ok(command)
+    }
+
+    /// The real shell, without arguments.
+    pub(super) fn bare_command(&self) -> io::Result<Command> {
         let mut command = Command::new(self.real_shell()?);
         command.arg0(&self.name);
         Ok(command)
@@ -109,6 +156,18 @@ impl Invocation {
         let mut candidates = folders.chain(USUAL_FOLDERS.map(PathBuf::from)).map(|folder| folder.join(&self.program));
         candidates.find(|candidate| is_real_shell(candidate, own_size)).ok_or_else(|| missing("no such shell"))
     }
+}
+
+fn names_rc_file(arg: &OsStr) -> bool {
+    arg.to_str()
+        .is_some_and(|arg| arg.starts_with('-') && matches!(arg.trim_start_matches('-'), "rcfile" | "init-file"))
+}
+
+/// Bash does this to the name of an rc file. Made absolute, a name cannot mean anything else to it.
+fn expand_tilde(name: OsString) -> PathBuf {
+    let name = PathBuf::from(name);
+    let in_home = name.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
+    in_home.or_else(|| std::path::absolute(&name).ok()).unwrap_or(name)
 }
 
 fn dialect_of(program: &OsStr) -> Dialect {

@@ -1,21 +1,27 @@
 //! `groundstop-sh`: takes a shell's arguments, and lets the real shell run only what the gate admits.
 
+mod guard;
+mod interactive;
 mod invocation;
+mod link;
+mod reader;
+mod startup;
+mod stream;
+mod whole;
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::panic;
 
-use groundstop_evidence::Outcome;
-use groundstop_preflight::{Action, Fault, Shell, ShellInput, Verdict};
+use groundstop_preflight::{Fault, ShellInput};
 
+use self::guard::Guard;
 use self::invocation::Invocation;
-use crate::execute::Runner;
-use crate::gate::{self, Admission, Caller};
+use crate::execute::{Runner, terminal};
+use crate::gate;
 use crate::origin::Origin;
-use crate::sys::Inheritance;
 
 /// The exit status of a command that was refused.
 const BLOCKED: i32 = 126;
@@ -23,38 +29,37 @@ const BLOCKED: i32 = 126;
 /// Runs the shim with a process's whole argument list, and returns its exit code.
 pub fn main(argv: Vec<OsString>) -> i32 {
     let runner = Runner::new();
-    let cause = match panic::catch_unwind(|| run(runner, &Invocation::read(argv))) {
+    let cause = match panic::catch_unwind(|| run(runner, Invocation::read(&argv))) {
         Ok(Ok(code)) => return code,
         Ok(Err(error)) => error.to_string(),
         Err(_) => "the guard panicked".to_owned(),
     };
-    let verdict = Verdict::fault(Fault::Internal, cause);
-    say(groundstop_preflight::Refusal { verdict: &verdict, command: "", id: None });
+    let started_as = shell_words::join(argv.iter().map(|arg| arg.to_string_lossy()));
+    say(gate::refuse(&Origin::find(false).caller(), &started_as, Fault::Internal, cause).refusal());
     BLOCKED
 }
 
-fn run(runner: Runner, invocation: &Invocation) -> io::Result<i32> {
-    let origin = Origin::find(invocation.ask);
-    let ShellInput::Command(index) = invocation.parsed.input else {
-        return Err(io::Error::other("only -c is supported"));
-    };
-    let mut command = invocation.command()?;
-    command.args(&invocation.args);
-    let admission = admit_text(&origin.caller(), invocation.args[index].as_bytes(), &invocation.parsed.shell);
-    if admission.is_blocked() {
-        say(admission.refusal());
-        return Ok(BLOCKED);
+fn run(runner: Runner, invocation: Invocation) -> io::Result<i32> {
+    let entered_at_terminal = invocation.takes_entries() && io::stdin().is_terminal();
+    let mut origin = Origin::find((entered_at_terminal || invocation.ask) && terminal().is_some());
+    if !matches!(invocation.parsed.input, ShellInput::Command(_)) || invocation.reads_startup_files() {
+        origin.pin_workspace();
     }
-    let ended = runner.start(command, Inheritance::default()).and_then(|running| running.wait());
-    let outcome = ended.as_ref().map_or_else(|error| Outcome::NotStarted(error.to_string()), |end| end.status.into());
-    admission.record_outcome(outcome).ok();
-    Ok(ended?.exit_code())
-}
-
-fn admit_text<'a>(caller: &Caller<'a>, text: &[u8], shell: &Shell) -> Admission<'a> {
-    match str::from_utf8(text) {
-        Ok(text) => gate::admit(caller, &Action::Command { text, shell }),
-        Err(_) => gate::refuse(caller, &String::from_utf8_lossy(text), Fault::BadInput, "the command is not UTF-8"),
+    let guard = Guard::new(runner, invocation, origin);
+    let invocation = &guard.invocation;
+    let run_as_given = || {
+        let mut command = invocation.command()?;
+        command.args(&invocation.args);
+        guard.run(command)
+    };
+    match invocation.parsed.input {
+        ShellInput::Nothing => run_as_given(),
+        _ if invocation.only_parses() => run_as_given(),
+        _ if !startup::admit(guard)? => Ok(BLOCKED),
+        ShellInput::Command(index) => whole::run_text(guard, index),
+        ShellInput::Script(index) => whole::run_script(guard, index),
+        ShellInput::Stdin if invocation.parsed.interactive => interactive::run(guard),
+        ShellInput::Stdin => stream::run(guard, io::stdin().as_fd().try_clone_to_owned()?.into()),
     }
 }
 

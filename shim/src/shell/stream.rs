@@ -1,0 +1,85 @@
+//! A script on standard input, or in a pipe: each command is checked when its turn comes, in the shell as it is then.
+//!
+//! The shell never reads the script. It runs what the shim hands it, with the real standard input.
+
+use std::fs::File;
+use std::io;
+
+use groundstop_evidence::Outcome;
+use groundstop_preflight::{Action, Dialect};
+
+use super::guard::{Guard, admit_text, is_certain_harm};
+use super::link::{Link, Message, Request};
+use super::reader::{Piece, Reader};
+use super::whole::load_hooks;
+use crate::gate::{self, Caller};
+
+/// Line numbers are kept by putting empty lines before each command, which costs too much further down.
+const NUMBERED_LINES: usize = 1000;
+/// `set -x` is off between commands, so that it shows only the script's own.
+const LOOP: &str =
+    "while { __gs_next \"$?\" \"$@\"; builtin set +x; } 2>/dev/null; do builtin eval \"$__gs_code\"; done";
+
+pub(super) fn run(guard: &'static Guard, source: File) -> io::Result<i32> {
+    let invocation = &guard.invocation;
+    let link = Link::open(invocation.dialect())?;
+    let mut command = invocation.command()?;
+    command.args(invocation.options()).arg("-c").arg(load_hooks(&link) + LOOP);
+    if invocation.parsed.shell.name.is_none() {
+        command.arg(&invocation.name);
+    }
+    command.args(&invocation.args[invocation.parsed.option_count..]);
+    let reader = Reader::new(source, invocation.dialect());
+    let hooks = include_str!("hooks/stream.sh").to_owned();
+    let ended = guard.run_linked(command, link, hooks, move |link| serve(guard, link, reader));
+    Ok(guard.record_end(ended)?.exit_code())
+}
+
+fn serve(guard: &'static Guard, link: &Link, mut reader: Reader) -> io::Result<()> {
+    let mut first = true;
+    loop {
+        let Message::Check(request) = link.receive()? else { continue };
+        guard.close_record(Outcome::Exit(request.status));
+        let caller = Caller { own_record: true, ..guard.caller_for(link, &request) };
+        let harmful_script = if std::mem::take(&mut first) { look_ahead(&caller, &request, &mut reader) } else { None };
+        match harmful_script.map_or_else(|| reader.next(), |script| Ok(Some(script)))? {
+            None => link.allow(&format!("builtin exit {}", request.status))?,
+            Some(piece) if guard.settle(admit_text(&caller, &piece.text, &request.shell), Some(link)) => {
+                link.allow(&code(&piece, &request))?;
+            }
+            Some(_) => link.refuse()?,
+        }
+    }
+}
+
+/// The whole script, if it is all there and would do harm. That is better refused before its first half has run.
+fn look_ahead(caller: &Caller<'_>, request: &Request, reader: &mut Reader) -> Option<Piece> {
+    // A person who overruled it would have it run twice.
+    let text = if caller.by_person { None } else { String::from_utf8(reader.peek_rest()?).ok() }?;
+    let verdict = gate::judge(caller, &Action::Command { text: &text, shell: &request.shell });
+    is_certain_harm(&verdict).then(|| Piece { text: text.into(), lines_before: 0, unfinished: false })
+}
+
+/// The command, between code that restores what the last one left and code that notes what this one leaves.
+fn code(piece: &Piece, request: &Request) -> String {
+    let text = String::from_utf8_lossy(&piece.text);
+    let pipe_variable = if request.shell.dialect == Dialect::Zsh { "pipestatus" } else { "PIPESTATUS" };
+    let pipe = String::from_utf8_lossy(&request.text);
+    let statuses: Vec<i32> = pipe.split_whitespace().filter_map(|status| status.parse().ok()).collect();
+    let resume = if statuses.len() > 1 && text.contains(pipe_variable) {
+        let pipeline: Vec<_> = statuses.iter().map(|status| format!("__gs_return {status}")).collect();
+        let negation = if request.status == 0 && statuses.last() != Some(&0) { "! " } else { "" };
+        format!("{negation}{}", pipeline.join(" | "))
+    } else {
+        format!("__gs_return {} \"$__gs_last_word\"", request.status)
+    };
+    // A failure on the left of && trips neither `set -e` nor an ERR trap.
+    let unless_fatal = if request.status == 0 { "" } else { " && :" };
+    let trace = if request.shell.options.iter().any(|(name, _)| name == "xtrace") { "builtin set -x; " } else { "" };
+    let lines = "\n".repeat(if piece.lines_before < NUMBERED_LINES { piece.lines_before } else { 0 });
+    let mut code = format!("{lines}{{ {trace}{resume}{unless_fatal}; }} 2>/dev/null; {text}");
+    if !piece.unfinished && !text.ends_with('\\') {
+        code += &format!("\n{{ __gs_note \"$?\" \"$_\" \"${{{pipe_variable}[@]}}\"; }} 2>/dev/null");
+    }
+    code
+}
