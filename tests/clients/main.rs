@@ -9,3 +9,4 @@ mod codex_terminal;
 mod harness;
 mod mcp;
 mod unguarded;
+mod zsh;

@@ -7,3 +7,7 @@ mod support;
 mod confinement;
 mod log;
 mod mcp;
+mod shim_command;
+mod shim_interactive;
+mod shim_signals;
+mod shim_stream;

@@ -5,4 +5,6 @@ pub mod codex;
 pub mod jail;
 pub mod mcp;
 pub mod run;
+pub mod shim;
+pub mod terminal;
 pub mod world;

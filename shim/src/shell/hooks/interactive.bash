@@ -13,11 +13,11 @@ __gs_history_off='' __gs_literal_prompt=''
 # Has bash keep every line, while the variables that say otherwise still show the user's values.
 # Bash acts on them when they are assigned by name, and not when they are assigned through a reference.
 __gs_keep_all_history() {
-  builtin local __gs_name __gs_value
+  local __gs_name __gs_value
   for __gs_name in HISTCONTROL HISTIGNORE HISTSIZE; do
     __gs_value=${!__gs_name-}
     [[ -n $__gs_value && ($__gs_name != HISTSIZE || $__gs_value == 0) ]] || continue
-    builtin local -n "__gs_$__gs_name=$__gs_name"
+    local -n "__gs_$__gs_name=$__gs_name"
     builtin printf -v "$__gs_name" %s '' || continue
     builtin printf -v "__gs_$__gs_name" %s "$__gs_value"
   done
@@ -28,7 +28,7 @@ __gs_last_entry() { HISTTIMEFORMAT='' builtin history 1; }
 # Enters the newest line, $1, in the history again, this time by the user's own settings.
 __gs_file_history() {
   [[ -n $__gs_history_off${HISTCONTROL-}${HISTIGNORE-} || ${HISTSIZE-} == 0 ]] || return 0
-  builtin local __gs_name
+  local __gs_name
   builtin history -d -1 || :
   for __gs_name in HISTCONTROL HISTIGNORE HISTSIZE; do
     [[ -z ${!__gs_name-} ]] || builtin printf -v "$__gs_name" %s "${!__gs_name}" || :
@@ -40,7 +40,7 @@ __gs_file_history() {
 
 # Sets the caller's __gs_text to the line that has come since we last looked, and fails if none has.
 __gs_take_entry() {
-  builtin local __gs_entry
+  local __gs_entry
   __gs_entry=$(__gs_last_entry)
   [[ -n $__gs_entry && $__gs_entry != "$__gs_seen" ]] || return 1
   __gs_seen=$__gs_entry __gs_text=${__gs_entry#*[0-9][ *] }
@@ -49,7 +49,7 @@ __gs_take_entry() {
 
 # Keeps our hook in PROMPT_COMMAND, last, so that no other can undo its work. bash-preexec's must stay behind it.
 __gs_hook_prompt() {
-  builtin local __gs_index __gs_last=
+  local __gs_index __gs_last=
   for __gs_index in "${!PROMPT_COMMAND[@]}"; do
     [[ ${PROMPT_COMMAND[__gs_index]} == __bp_interactive_mode ]] || __gs_last=$__gs_index
   done
@@ -77,7 +77,7 @@ __gs_give_up() {
 }
 
 __gs_prompt() {
-  builtin local __gs_text
+  local __gs_text
   __gs_send ended "$1" || :
   # A comment or a syntax error is in the history, although no command came of it.
   [[ -n $__gs_ran || -z $__gs_checked_line ]] || __gs_take_entry || :
@@ -99,7 +99,7 @@ __gs_keep_prompt_literal() {
 # __gs_entered STATUS [ARG]... LAST_WORD
 __gs_entered() {
   [[ -n $__gs_line ]] || return 0
-  builtin local __gs_text='' __gs_last_word=${*: -1}
+  local __gs_text='' __gs_last_word=${*: -1}
   # An alias of several lines makes several commands of one line, and one verdict covers them.
   if [[ $__gs_line != "$__gs_checked_line" ]]; then
     __gs_checked_line=$__gs_line __gs_ran=1 __gs_refused=1
@@ -119,7 +119,7 @@ __gs_entered() {
 
 # `exec bash` is how people reload their settings, and it passes over functions.
 __gs_follow_exec() {
-  builtin local __gs_exec __gs_shell __gs_option
+  local __gs_exec __gs_shell __gs_option
   [[ $1 == *exec* && $1 != *$'\n'* && -t 0 ]] || return 0
   IFS=$' \t' builtin read -r __gs_exec __gs_shell __gs_option <<<"${1//\"/}"
   [[ $__gs_shell != '$SHELL' ]] || __gs_shell=${SHELL-}
@@ -132,7 +132,7 @@ __gs_follow_exec() {
 
 # `fc`, Ctrl-X Ctrl-E and vi's `v` run text without entering it. All three come through here.
 fc() {
-  builtin local __gs_editor=${FCEDIT:-${EDITOR:-vi}} __gs_changes=() __gs_options=()
+  local __gs_editor=${FCEDIT:-${EDITOR:-vi}} __gs_changes=() __gs_options=()
   while [[ ${1-} == -[a-z]* ]]; do
     case $1 in
     -e) __gs_editor=${2-} && builtin set -- "$1" "${@:3}" ;;
@@ -152,19 +152,22 @@ fc() {
 }
 
 __gs_substitute() {
-  builtin local __gs_text __gs_change
+  local __gs_text __gs_change
   __gs_text=$(<"$1")
   for __gs_change in "${__gs_changes[@]}"; do __gs_text=${__gs_text//"${__gs_change%%=*}"/"${__gs_change#*=}"}; done
   builtin printf '%s\n' "$__gs_text" >|"$1"
 }
 
-# Runs after the user's start-up files.
+# Runs before the user's start-up files, which Ctrl-C may cut short, and again after them.
 __gs_begin() {
   if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 501)); then
     __gs_give_up 'that takes bash 5.1 or later'
     return
   fi
-  __gs_guard_nested_shells
   __gs_arm
   __gs_hook_prompt || __gs_give_up 'PROMPT_COMMAND is read-only'
 }
+
+{ __gs_begin; } 2>/dev/null
+# Each of PS0 and PROMPT_COMMAND puts back the other, but a sourced file may replace both.
+builtin trap -- '{ [[ -n ${FUNCNAME-} ]] || __gs_arm "$_"; } 2>/dev/null' RETURN

@@ -8,7 +8,7 @@ GROUNDSTOP_SHELL=1
 
 # __gs_admit STATUS TEXT [ARG]...: succeeds if TEXT may run.
 __gs_admit() {
-  builtin local __gs_result=0
+  local __gs_result=0
   __gs_check "$@" || __gs_result=$?
   ((__gs_result == 2)) || return "$__gs_result"
   if [[ -z $__gs_agent ]]; then
@@ -21,7 +21,7 @@ __gs_admit() {
 
 # Succeeds if a shell with these arguments would go on to read commands that this shell's guard never sees.
 __gs_needs_guard() {
-  builtin local __gs_argument
+  local __gs_argument
   for __gs_argument in "$@"; do
     case $__gs_argument in (--norc | --noprofile | --login | --noediting | --posix) ;; (--?* | -*[coO]* | [^-]*) return 1 ;; esac
   done
@@ -30,7 +30,7 @@ __gs_needs_guard() {
 
 # __gs_nested SHELL [ARG]...
 __gs_nested() {
-  builtin local __gs_shell=$1
+  local __gs_shell=$1
   builtin shift
   if __gs_needs_guard "$@"; then
     GROUNDSTOP_AGENT=$__gs_agent GROUNDSTOP_WORKSPACE=$__gs_workspace "$__gs_shim" "--shell=$__gs_shell" "$@"
@@ -39,9 +39,9 @@ __gs_nested() {
   fi
 }
 
-# Call it after the user's own files, whose functions win.
+# The user's own functions win.
 __gs_guard_nested_shells() {
-  builtin local __gs_shell
+  local __gs_shell
   for __gs_shell in bash zsh {,/usr}/bin/{bash,zsh}; do
     if ! builtin declare -f "$__gs_shell" >/dev/null && builtin command -v "$__gs_shell" >/dev/null; then
       builtin eval "function $__gs_shell { __gs_nested $__gs_shell \"\$@\"; }" || :

@@ -20,7 +20,7 @@ __gs_prompt() {
 }
 
 __gs_entered() {
-  builtin local __gs_status=$? __gs_text=$3
+  local __gs_status=$? __gs_text=$3
   {
     __gs_arm
     __gs_quote_hashes
@@ -42,7 +42,7 @@ __gs_quote_hashes() {
 
 # `fc` and `r` run text without entering it.
 __gs_fc() {
-  builtin local __gs_editor=${FCEDIT:-${EDITOR:-vi}}
+  local __gs_editor=${FCEDIT:-${EDITOR:-vi}}
   case ${1-} in
     (-e) __gs_editor=${2-}; builtin shift 2 ;;
     (-s) __gs_editor=-; builtin shift ;;

@@ -16,7 +16,7 @@ __gs_send() { builtin printf '%s\0' "<$__gs_mark" "$@" ">$__gs_mark" >"$__gs_req
 # __gs_check STATUS TEXT [ARG]...: answers the shim's questions until it decides.
 # Returns 0 to run, with any code in __gs_code; 1 if refused; 2 if the shim cannot be reached.
 __gs_check() {
-  builtin local __gs_here=${PWD-} __gs_for __gs_verb __gs_word
+  local __gs_here=${PWD-} __gs_for __gs_verb __gs_word
   [[ $__gs_here == /* && $__gs_here -ef . ]] || __gs_here=$(builtin command -p env pwd -P) || __gs_here=
   __gs_serial=$((__gs_serial + 1))
   __gs_request "$__gs_serial" "$__gs_here" "$@" || return 2

@@ -5,12 +5,12 @@ __gs_request() { __gs_send check "$SHELLOPTS:$BASHOPTS" "$0" "$@"; }
 
 __gs_tell_variable() {
   [[ $1 != _ ]] || builtin set -- __gs_last_word
-  builtin local __gs_name="$1[@]" __gs_kind=plain
+  local __gs_name="$1[@]" __gs_kind=plain
   if [[ -z ${!__gs_name+set} ]]; then
     __gs_send answer
     return
   fi
-  builtin local -a __gs_values=("${!__gs_name}") __gs_keys
+  local -a __gs_values=("${!__gs_name}") __gs_keys
   builtin eval "__gs_keys=(\"\${!$1[@]}\")"
   # A list cannot stand for an associative or sparse array.
   [[ ${!__gs_name@a} != *A* && ${__gs_keys[*]: -1} == "$((${#__gs_keys[@]} - 1))" ]] || __gs_values=($'\xff')
@@ -19,7 +19,7 @@ __gs_tell_variable() {
 }
 
 __gs_tell_function() {
-  builtin local __gs_definition=
+  local __gs_definition=
   if builtin declare -F -- "$1" >/dev/null; then
     __gs_definition=$(builtin declare -f -- "$1") || return
   fi

@@ -1,7 +1,7 @@
 # Tells the shim about this zsh. Its strings may hold NUL, which is sent as a byte that is not UTF-8.
 
 __gs_request() {
-  builtin local __gs_options="$(builtin unsetopt kshoptionprint; builtin setopt)"
+  local __gs_options="$(builtin unsetopt kshoptionprint; builtin setopt)"
   builtin emulate -L zsh -o nomultibyte
   __gs_send check "$__gs_options" "$ZSH_ARGZERO" "${@//$'\0'/$'\xff'}"
 }
@@ -9,8 +9,8 @@ __gs_request() {
 __gs_tell_variable() {
   builtin emulate -L zsh -o nomultibyte
   [[ $1 != _ ]] || 1=__gs_last_word
-  builtin local __gs_kind=plain
-  builtin local -a __gs_values
+  local __gs_kind=plain
+  local -a __gs_values
   (( ${(P)+1} )) || { __gs_send answer; return }
   __gs_values=("${(@P)1}")
   # A list cannot stand for an associative array.
@@ -28,7 +28,7 @@ __gs_tell_function() {
 __gs_tell_alias() {
   [[ -o aliases ]] || { __gs_send answer; return }
   builtin emulate -L zsh -o nomultibyte
-  builtin local __gs_text=${aliases[$1]-${galiases[$1]-}}
+  local __gs_text=${aliases[$1]-${galiases[$1]-}}
   # An entered line comes with its aliases expanded, so one that names itself would be expanded twice.
   [[ -z ${__gs_shim-} || " $__gs_text " != *" $1 "* ]] || __gs_text=
   __gs_send answer ${__gs_text//$'\0'/$'\xff'}
