@@ -122,9 +122,12 @@ fn history_comes_out_as_in_bash() {
     jailed(|| {
         let lines =
             "echo a\necho a\n echo secret\nls\n# note\n # secret\nfor n in 1\ndo :\ndone\necho !!:0\necho a\nhistory\n";
-        for setting in
-            ["", "HISTCONTROL=ignoreboth HISTIGNORE=ls; shopt -s histappend", "HISTCONTROL=erasedups; shopt -s lithist", "HISTSIZE=3"]
-        {
+        for setting in [
+            "",
+            "HISTCONTROL=ignoreboth HISTIGNORE=ls; shopt -s histappend",
+            "HISTCONTROL=erasedups; shopt -s lithist",
+            "HISTSIZE=3",
+        ] {
             write_rc("bash", setting);
             let [real, ours] = ["bash", "groundstop-sh"].map(|shell| {
                 let file = format!("/tmp/{shell}.history");

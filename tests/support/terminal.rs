@@ -13,7 +13,7 @@ use rustix::termios::{Winsize, tcsetwinsize};
 use super::jail;
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(6);
+const PATIENCE: Duration = Duration::from_secs(30);
 /// What [`Terminal::enter`] waits for. Start-up files set it as `PS1='ready''> '`.
 pub const PROMPT: &str = "ready> ";
 

@@ -24,7 +24,9 @@ pub(super) fn run(guard: &'static Guard, source: File) -> io::Result<i32> {
     let invocation = &guard.invocation;
     let link = Link::open(invocation.dialect())?;
     let mut command = invocation.command()?;
-    command.args(invocation.options()).arg("-c").arg(load_hooks(&link) + LOOP);
+    // With `-s`, zsh would take no name for $0.
+    let without_s = if invocation.dialect() == Dialect::Zsh { &["+s"][..] } else { &[] };
+    command.args(invocation.options()).args(without_s).arg("-c").arg(load_hooks(&link) + LOOP);
     if invocation.parsed.shell.name.is_none() {
         command.arg(&invocation.name);
     }
