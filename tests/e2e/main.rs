@@ -4,6 +4,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod codex_hook;
+mod codex_install;
+mod codex_route;
 mod confinement;
 mod log;
 mod mcp;

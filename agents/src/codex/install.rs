@@ -167,7 +167,7 @@ fn receipt(home: &Home, files: &HookFiles) -> Result<Option<Receipt>, Error> {
     let mut installed = EVENTS.iter().any(|event| !files.registered(event).is_empty());
     for name in route::VARIABLES {
         let path = [ENVIRONMENT_POLICY, "set", name];
-        if config.string(&path).is_some_and(route::is_ours) {
+        if config.string(&path).is_some_and(|value| route::is_ours(value) || installed && value == route::SHELL_LEVEL) {
             receipt.claim(config, &path);
             installed = true;
         }

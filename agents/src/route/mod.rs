@@ -19,7 +19,10 @@ const CALL_VARIABLE: &str = "GROUNDSTOP_CALL";
 pub(crate) const PROGRAMS: &str = "bin";
 const BASH_ENV: &str = "bash_env";
 const TERMINAL: &str = "terminal.sh";
-pub(crate) const VARIABLES: [&str; 2] = ["BASH_ENV", "ZDOTDIR"];
+pub(crate) const VARIABLES: [&str; 3] = ["BASH_ENV", "ZDOTDIR", "SHLVL"];
+/// A first-level bash that takes itself for a remote login skips `BASH_ENV`. It does so over ssh, and also in Codex's
+/// sandbox, where it may not ask whether its input is a socket.
+pub(crate) const SHELL_LEVEL: &str = "1";
 /// In the state folder.
 const INHERITED: &str = "inherited";
 
@@ -75,9 +78,13 @@ pub(crate) fn paths(folder: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// What an agent must set for its commands.
-pub(crate) fn variables(folder: &Path) -> Result<[(&'static str, String); 2], Error> {
-    let [bash, zsh] = VARIABLES;
-    Ok([(bash, unexpanded(&folder.join(BASH_ENV))?), (zsh, as_text(folder)?.to_owned())])
+pub(crate) fn variables(folder: &Path) -> Result<[(&'static str, String); 3], Error> {
+    let [bash, zsh, level] = VARIABLES;
+    Ok([
+        (bash, unexpanded(&folder.join(BASH_ENV))?),
+        (zsh, as_text(folder)?.to_owned()),
+        (level, SHELL_LEVEL.to_owned()),
+    ])
 }
 
 /// Whether one of the route's variables points to a route, this one or another.
@@ -96,7 +103,8 @@ fn assignment(name: &str, value: &str) -> String {
 
 /// The route's variables hide those that the agent was started with. Its hook still has them, and leaves them here.
 pub fn leave_inherited(places: &Places, session: &str) -> io::Result<()> {
-    let users = VARIABLES.into_iter().filter_map(|name| Some((name, env::var(name).ok()?)));
+    let [bash, zsh, _] = VARIABLES;
+    let users = [bash, zsh].into_iter().filter_map(|name| Some((name, env::var(name).ok()?)));
     let text: String =
         users.filter(|(_, value)| !is_ours(value)).map(|(name, value)| assignment(name, &value)).collect();
     let Some(path) = inherited(places, session).filter(|_| !text.is_empty()) else { return Ok(()) };
