@@ -28,7 +28,7 @@ pub fn install(home: &Home, guard: &Guard) -> Result<Plan, Error> {
     let mut files = parse(home, &before)?;
     let mut receipt = receipt(home, &files)?.unwrap_or_else(Receipt::new);
     let pristine = restored(home, &before, &receipt)?;
-    receipt.made_config = pristine[0].is_none();
+    receipt.made_config |= pristine[0].is_none();
 
     let mut plan = Plan::default();
     add_server(&mut files.config, &mut receipt, guard)?;

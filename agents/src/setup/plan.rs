@@ -37,6 +37,19 @@ pub(crate) fn read_text(path: &Path) -> Result<Option<String>, Error> {
     }
 }
 
+impl Change {
+    fn check(&self) -> Result<(), Error> {
+        if read_text(&self.path)? != self.before {
+            return Err(Error::unusable(&self.path, "another program has just changed it; try again"));
+        }
+        // Renaming would replace a file that its owner has made read-only.
+        if self.before.is_some() {
+            File::options().write(true).open(&self.path).map_err(Error::io(&self.path))?;
+        }
+        Ok(())
+    }
+}
+
 impl Plan {
     pub(crate) fn edit(&mut self, path: PathBuf, before: Option<String>, after: Option<String>) {
         if before != after {
@@ -54,12 +67,10 @@ impl Plan {
 
     /// Every new file is written out in full before the first is moved into place.
     pub fn apply(&self) -> Result<(), Error> {
+        self.changes.iter().try_for_each(Change::check)?;
         let mut drafts = Vec::new();
         for change in &self.changes {
             let target = behind_links(&change.path);
-            if read_text(&target)? != change.before {
-                return Err(Error::unusable(&change.path, "another program has just changed it; try again"));
-            }
             let draft = change.after.as_deref().map(|text| draft(&target, text)).transpose();
             drafts.push((draft.map_err(Error::io(&change.path))?, target));
         }
@@ -85,15 +96,11 @@ fn behind_links(path: &Path) -> PathBuf {
 
 /// A file beside `target`, with its owner and mode if it exists.
 fn draft(target: &Path, text: &str) -> io::Result<NamedTempFile> {
-    let existing = match File::options().write(true).open(target) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        opened => Some(opened?.metadata()?),
-    };
     let folder = target.parent().unwrap_or(target);
     fs::create_dir_all(folder)?;
     let mut draft = NamedTempFile::new_in(folder)?;
     draft.write_all(text.as_bytes())?;
-    if let Some(existing) = existing {
+    if let Ok(existing) = target.metadata() {
         fchown(&draft, Some(existing.uid()), Some(existing.gid())).ok();
         draft.as_file().set_permissions(existing.permissions())?;
     } else if text.starts_with("#!") {
