@@ -5,3 +5,4 @@ pub mod codex;
 pub mod hook;
 pub mod route;
 pub mod setup;
+pub mod shell;

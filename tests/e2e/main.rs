@@ -8,6 +8,7 @@ mod codex_hook;
 mod codex_install;
 mod codex_route;
 mod confinement;
+mod install_shell;
 mod log;
 mod mcp;
 mod shim_command;

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use groundstop_evidence::Places;
 use serde::Serialize;
 
-pub(crate) use plan::read_text;
 pub use plan::{Change, Plan};
+pub(crate) use plan::{read_bytes, read_text};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

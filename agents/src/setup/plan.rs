@@ -24,14 +24,22 @@ pub struct Plan {
 #[derive(Debug)]
 pub struct Change {
     pub path: PathBuf,
-    pub before: Option<String>,
-    pub after: Option<String>,
+    pub before: Option<Vec<u8>>,
+    pub after: Option<Vec<u8>>,
     /// The whole file is the guard's, not the user's.
     pub generated: bool,
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<Option<String>, Error> {
-    match fs::read_to_string(path) {
+    if_present(path, fs::read_to_string(path))
+}
+
+pub(crate) fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>, Error> {
+    if_present(path, fs::read(path))
+}
+
+fn if_present<T>(path: &Path, read: io::Result<T>) -> Result<Option<T>, Error> {
+    match read {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         read => read.map(Some).map_err(Error::io(path)),
     }
@@ -39,7 +47,7 @@ pub(crate) fn read_text(path: &Path) -> Result<Option<String>, Error> {
 
 impl Change {
     fn check(&self) -> Result<(), Error> {
-        if read_text(&self.path)? != self.before {
+        if read_bytes(&self.path)? != self.before {
             return Err(Error::unusable(&self.path, "another program has just changed it; try again"));
         }
         // Renaming would replace a file that its owner has made read-only.
@@ -51,14 +59,15 @@ impl Change {
 }
 
 impl Plan {
-    pub(crate) fn edit(&mut self, path: PathBuf, before: Option<String>, after: Option<String>) {
+    pub(crate) fn edit<T: Into<Vec<u8>>>(&mut self, path: PathBuf, before: Option<T>, after: Option<T>) {
+        let (before, after) = (before.map(T::into), after.map(T::into));
         if before != after {
             self.changes.push(Change { path, before, after, generated: false });
         }
     }
 
     pub(crate) fn generate(&mut self, path: PathBuf, after: Option<String>) -> Result<(), Error> {
-        let before = read_text(&path)?;
+        let (before, after) = (read_bytes(&path)?, after.map(String::into_bytes));
         if before != after {
             self.changes.push(Change { path, before, after, generated: true });
         }
@@ -95,15 +104,15 @@ fn behind_links(path: &Path) -> PathBuf {
 }
 
 /// A file beside `target`, with its owner and mode if it exists.
-fn draft(target: &Path, text: &str) -> io::Result<NamedTempFile> {
+fn draft(target: &Path, text: &[u8]) -> io::Result<NamedTempFile> {
     let folder = target.parent().unwrap_or(target);
     fs::create_dir_all(folder)?;
     let mut draft = NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
+    draft.write_all(text)?;
     if let Ok(existing) = target.metadata() {
         fchown(&draft, Some(existing.uid()), Some(existing.gid())).ok();
         draft.as_file().set_permissions(existing.permissions())?;
-    } else if text.starts_with("#!") {
+    } else if text.starts_with(b"#!") {
         draft.as_file().set_permissions(Permissions::from_mode(0o700))?;
     }
     draft.as_file().sync_all()?;

@@ -2,12 +2,12 @@
 
 use std::error::Error;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
-use groundstop_agents::codex;
 use groundstop_agents::setup::{Change, Guard, Plan};
+use groundstop_agents::{codex, shell};
 use groundstop_evidence::Places;
 use groundstop_policies::Policy;
 use groundstop_preflight::printable;
@@ -19,6 +19,8 @@ use super::report;
 enum Target {
     /// Codex's hooks, MCP server and built-in shell
     Codex,
+    /// Aliases in your rc files, so that typing `bash` or `zsh` starts a guarded shell
+    Shell,
 }
 
 #[derive(clap::Args)]
@@ -37,6 +39,10 @@ pub fn install(args: &Args) -> ExitCode {
                 codex::install(&codex::Home::find(&places.home), &guard(places)?)?,
                 "Restart Codex to guard it. `groundstop doctor` checks that the guard is live.",
             ),
+            Target::Shell => (
+                shell::install(&places.home, &shim_beside(&lasting_path()?)?)?,
+                "In a new terminal, type `bash` or `zsh` for a guarded shell.",
+            ),
         };
         carry_out(&plan, args, out, next, "Already installed: nothing to change.")
     })
@@ -47,6 +53,9 @@ pub fn uninstall(args: &Args) -> ExitCode {
         let places = Places::find()?;
         let (plan, next) = match args.target {
             Target::Codex => (codex::uninstall(&codex::Home::find(&places.home))?, "Restart Codex. The log is kept."),
+            Target::Shell => {
+                (shell::uninstall(&places.home)?, "Shells that are open keep the aliases. The log is kept.")
+            }
         };
         carry_out(&plan, args, out, next, "Not installed: nothing to change.")
     })
@@ -54,11 +63,15 @@ pub fn uninstall(args: &Args) -> ExitCode {
 
 fn guard(places: Places) -> Result<Guard, Box<dyn Error>> {
     let groundstop = lasting_path()?;
+    Ok(Guard { shim: shim_beside(&groundstop)?, groundstop, strict: users_policy(&places)?.strict, places })
+}
+
+fn shim_beside(groundstop: &Path) -> Result<PathBuf, Box<dyn Error>> {
     let shim = groundstop.with_file_name("groundstop-sh");
     if !shim.is_file() {
         return Err(format!("{} is missing: the two binaries must be in one folder", shim.display()).into());
     }
-    Ok(Guard { groundstop, shim, strict: users_policy(&places)?.strict, places })
+    Ok(shim)
 }
 
 /// Without any project's rules, since an agent's settings hold for all projects.
@@ -102,8 +115,9 @@ fn carry_out(plan: &Plan, args: &Args, out: &mut dyn Write, next: &str, unchange
 
 /// Without the lines around them, which may hold the user's secrets.
 fn write_changed_lines(change: &Change, out: &mut dyn Write) -> io::Result<()> {
-    let [before, after] = [&change.before, &change.after].map(|text| text.as_deref().unwrap_or_default());
-    let diff = TextDiff::from_lines(before, after);
+    let [before, after] =
+        [&change.before, &change.after].map(|text| String::from_utf8_lossy(text.as_deref().unwrap_or_default()));
+    let diff = TextDiff::from_lines(&*before, &*after);
     let mut lines = diff.iter_all_changes().filter(|line| line.tag() != ChangeTag::Equal);
     lines.try_for_each(|line| writeln!(out, "  {} {}", line.tag(), printable(line.value().trim_end())))
 }
