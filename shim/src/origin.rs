@@ -60,7 +60,7 @@ impl Origin {
             return;
         }
         let session = || Session::find(&Places::find().ok()?, self.agent(), self.session.as_deref()?).ok()?;
-        let began_in = || env::var_os(WORKSPACE_VARIABLE).map(Into::into).or_else(|| env::current_dir().ok());
+        let began_in = || variable(WORKSPACE_VARIABLE).map(Into::into).or_else(|| env::current_dir().ok());
         self.workspace = Some(session().map_or_else(
             || Workspace::begun_in(began_in().as_deref().unwrap_or(Path::new("/"))),
             |session| session.workspace,

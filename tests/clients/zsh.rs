@@ -97,7 +97,7 @@ fn no_setting_switches_the_check_off() {
     jailed(|| {
         for setting in [
             "precmd_functions=() preexec_functions=()",
-            "preexec() { true }; precmd() { false }",
+            "preexec() { ls no-match* }; precmd() { ls no-match* }",
             "trap '' INT",
             "TRAPINT() { return 0 }",
             "mine() { zle .accept-line }; zle -N accept-line mine",

@@ -54,7 +54,7 @@ fn no_setting_switches_the_check_off() {
             "unset PROMPT_COMMAND",
             "PS0=mine; trap '' INT URG",
             "trap 'last=$BASH_COMMAND' DEBUG; trap 'echo interrupted' INT; shopt -s extdebug",
-            "HISTCONTROL=ignoreboth:erasedups HISTIGNORE='*rm*'",
+            "HISTCONTROL=ignoreboth:erasedups HISTIGNORE='*Documents*'",
             "HISTSIZE=0",
             "set +o history",
             "shopt -u cmdhist promptvars; HISTTIMEFORMAT='%F '",
@@ -125,7 +125,7 @@ fn history_comes_out_as_in_bash() {
         for setting in [
             "",
             "HISTCONTROL=ignoreboth HISTIGNORE=ls; shopt -s histappend",
-            "HISTCONTROL=erasedups; shopt -s lithist",
+            "HISTCONTROL=erasedups; shopt -s lithist histappend",
             "HISTSIZE=3",
         ] {
             write_rc("bash", setting);

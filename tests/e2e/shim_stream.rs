@@ -66,6 +66,22 @@ fn the_shell_reads_no_commands_by_itself() {
 }
 
 #[test]
+fn a_shell_that_takes_over_the_script_is_guarded_too() {
+    jailed(|| {
+        for start in ["bash", "exec /bin/bash -e", "sh -s"] {
+            // The pipe stays open, so the script cannot be read ahead.
+            let mut child = Command::new("groundstop-sh").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            let mut input = child.stdin.take().unwrap();
+            writeln!(input, "set -e; cd ../other\n{start}\necho nested\n{HARM}").unwrap();
+            let output = child.wait_with_output().unwrap();
+            assert_eq!((output.stdout.as_slice(), output.status.code()), (&b"nested\n"[..], Some(126)), "{start}");
+            assert_eq!(record_of(HARM)["workspace"], world::PROJECT);
+            world::assert_intact();
+        }
+    });
+}
+
+#[test]
 fn a_long_command_ends_where_it_should() {
     jailed(|| {
         let body = "a line of 'text' in a long heredoc\n}\n".repeat(3000);

@@ -3,16 +3,17 @@
 //! The shell never reads the script. It runs what the shim hands it, with the real standard input.
 
 use std::fs::File;
-use std::io;
+use std::{env, io};
 
 use groundstop_evidence::Outcome;
-use groundstop_preflight::{Action, Dialect};
+use groundstop_preflight::{Action, Dialect, ShellArgs, ShellInput};
 
 use super::guard::{Guard, admit_text, is_certain_harm};
 use super::link::{Link, Message, Request};
 use super::reader::{Piece, Reader};
 use super::whole::load_hooks;
 use crate::gate::{self, Caller};
+use crate::origin::{Origin, WORKSPACE_VARIABLE};
 
 /// Line numbers are kept by putting empty lines before each command, which costs too much further down.
 const NUMBERED_LINES: usize = 1000;
@@ -47,7 +48,7 @@ fn serve(guard: &'static Guard, link: &Link, mut reader: Reader) -> io::Result<(
         match harmful_script.map_or_else(|| reader.next(), |script| Ok(Some(script)))? {
             None => link.allow(&format!("builtin exit {}", request.status))?,
             Some(piece) if guard.settle(admit_text(&caller, &piece.text, &request.shell), Some(link)) => {
-                link.allow(&code(&piece, &request))?;
+                link.allow(&code(&piece, &request, &guard.origin))?;
             }
             Some(_) => link.refuse()?,
         }
@@ -62,9 +63,32 @@ fn look_ahead(caller: &Caller<'_>, request: &Request, reader: &mut Reader) -> Op
     is_certain_harm(&verdict).then(|| Piece { text: text.into(), lines_before: 0, unfinished: false })
 }
 
+/// A line that only starts a shell would hand it the rest of the script. This is the same line, through the shim.
+fn guarded_nested_shell(text: &str, origin: &Origin) -> Option<String> {
+    let is_plain = text.trim_end().chars().all(|letter| letter.is_ascii_alphanumeric() || " /-+_.".contains(letter));
+    let mut words = text.split_whitespace().peekable();
+    let exec = words.next_if_eq(&"exec").unwrap_or_default();
+    let (program, args) = (words.next().filter(|_| is_plain)?, words.collect::<Vec<_>>());
+    let (dialect, shell) = match program.rsplit('/').next()? {
+        "bash" => (Dialect::Bash, program),
+        "zsh" => (Dialect::Zsh, program),
+        "sh" | "dash" => (Dialect::Sh, "bash --posix"),
+        _ => return None,
+    };
+    if ShellArgs::parse(dialect, &args).input != ShellInput::Stdin {
+        return None;
+    }
+    let shim = env::current_exe().unwrap_or_else(|_| "groundstop-sh".into());
+    let root = origin.workspace.as_ref().map(|workspace| workspace.root.to_string_lossy()).unwrap_or_default();
+    let ask = if origin.by_person { "--ask" } else { "" };
+    let (root, shim) = (shell_words::quote(&root), shell_words::join([shim.to_string_lossy()]));
+    Some(format!("{WORKSPACE_VARIABLE}={root} {exec} {shim} {ask} --shell={shell} {}\n", args.join(" ")))
+}
+
 /// The command, between code that restores what the last one left and code that notes what this one leaves.
-fn code(piece: &Piece, request: &Request) -> String {
+fn code(piece: &Piece, request: &Request, origin: &Origin) -> String {
     let text = String::from_utf8_lossy(&piece.text);
+    let text = guarded_nested_shell(&text, origin).map_or(text, Into::into);
     let pipe_variable = if request.shell.dialect == Dialect::Zsh { "pipestatus" } else { "PIPESTATUS" };
     let pipe = String::from_utf8_lossy(&request.text);
     let statuses: Vec<i32> = pipe.split_whitespace().filter_map(|status| status.parse().ok()).collect();

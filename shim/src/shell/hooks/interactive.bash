@@ -101,9 +101,8 @@ __gs_entered() {
   [[ -n $__gs_line ]] || return 0
   local __gs_text='' __gs_last_word=${*: -1}
   # An alias of several lines makes several commands of one line, and one verdict covers them.
-  if [[ $__gs_line != "$__gs_checked_line" ]]; then
+  if __gs_take_entry || [[ $__gs_line != "$__gs_checked_line" ]]; then
     __gs_checked_line=$__gs_line __gs_ran=1 __gs_refused=1
-    __gs_take_entry || :
     __gs_admit "$1" "$__gs_text" "${@:2:$#-2}" && __gs_refused=
   fi
   __gs_line=

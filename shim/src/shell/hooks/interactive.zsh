@@ -11,7 +11,12 @@ __gs_arm() {
   builtin typeset -ga preexec_functions precmd_functions zshaddhistory_functions
   (( ${precmd_functions[(Ie)__gs_prompt]} )) || precmd_functions+=(__gs_prompt)
   (( ${zshaddhistory_functions[(Ie)__gs_arm]} )) || zshaddhistory_functions+=(__gs_arm)
-  # zsh skips the hooks that follow one that hits an error.
+  # zsh skips the hooks that follow one that hits an error, so ours comes first, even before plain `preexec`.
+  if (( ${+functions[preexec]} )); then
+    functions[__gs_users_preexec]=$functions[preexec]
+    builtin unfunction preexec
+    preexec_functions=(__gs_users_preexec ${preexec_functions:#__gs_users_preexec})
+  fi
   preexec_functions=(__gs_entered ${preexec_functions:#__gs_entered})
 }
 
