@@ -1,5 +1,6 @@
 //! One pass over the words of a text, finding the secrets. There is nothing to compile or set up first.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::names::{self, Name};
@@ -30,9 +31,21 @@ const OPTIONS: &[(&[&str], &[&str], Takes)] = &[
 /// With one of these, a command reads a secret from what was echoed to it.
 const READS_SECRET: &[&str] = &["--password-stdin", "--with-token", "--with-api-key", "chpasswd"];
 
+/// A value is judged by its start, and read to its end only if it is a secret. That keeps the scan linear.
+const GLANCE_BYTES: usize = 160;
+
 /// In no particular order, and perhaps overlapping.
 pub fn secrets(text: &str) -> Vec<Range<usize>> {
-    let mut scan = Scan { text, found: Vec::new(), options: None, previous: "", echoed: None, piped: None, read_to: 0 };
+    let mut scan = Scan {
+        text,
+        found: Vec::new(),
+        options: None,
+        previous: "",
+        echoed: None,
+        piped: None,
+        read_to: 0,
+        glanced_at: Cell::new(0),
+    };
     let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-.".contains(byte);
     let (bytes, mut at) = (text.as_bytes(), 0);
     while let Some(byte) = bytes.get(at) {
@@ -64,6 +77,8 @@ struct Scan<'a> {
     piped: Option<usize>,
     /// The end of the last secret value. Names within it are not looked at again.
     read_to: usize,
+    /// Where the value that was last looked at starts.
+    glanced_at: Cell<usize>,
 }
 
 impl<'a> Scan<'a> {
@@ -73,8 +88,11 @@ impl<'a> Scan<'a> {
         self.found.extend(shapes::token_in(word).map(from(start)));
         self.found.extend(shapes::url_password(rest).or_else(|| shapes::webhook(word, rest)).map(from(end)));
         if start >= self.read_to
-            && let Some(secret) = self.option(word, start).or_else(|| self.named(word, end))
+            && let Some(mut secret) = self.option(word, start).or_else(|| self.named(word, end))
         {
+            if secret.end >= self.text.floor_char_boundary(self.glanced_at.get() + GLANCE_BYTES) {
+                secret.end = secret.end.max(value_at(self.text, self.glanced_at.get(), self.text.len()).range.end);
+            }
             self.read_to = secret.end;
             self.found.push(secret);
         }
@@ -94,7 +112,8 @@ impl<'a> Scan<'a> {
     }
 
     fn literal(&self, at: usize) -> Option<Value<'a>> {
-        Some(value_at(self.text, at)).filter(|value| is_literal(value.text))
+        self.glanced_at.set(at);
+        Some(value_at(self.text, at, GLANCE_BYTES)).filter(|value| is_literal(value.text))
     }
 
     /// The word after blanks, unless it is another option.
@@ -199,19 +218,16 @@ impl<'a> Scan<'a> {
         {
             return self.argument(value.range.start + scheme.len()).map(|value| value.range);
         }
-        let after_scheme = self.argument(value.range.start + scheme.len());
-        [Some(value), after_scheme]
-            .into_iter()
-            .flatten()
-            .find(|value| looks_random(value.text))
-            .map(|value| value.range)
+        let after_scheme = || self.argument(value.range.start + scheme.len()).filter(|value| looks_random(value.text));
+        if looks_random(value.text) { Some(value.range) } else { after_scheme().map(|value| value.range) }
     }
 
     /// `a=1; b=2`.
     fn cookies(&self, first: Value<'_>) -> Option<Range<usize>> {
-        let mut range = Some(first).filter(|value| value.text.contains('='))?.range;
+        let pair = |at| Some(value_at(self.text, at, self.text.len())).filter(|it| !it.quoted && it.text.contains('='));
+        let mut range = pair(first.text.contains('=').then_some(first.range.start)?)?.range;
         while self.text[range.end..].starts_with("; ")
-            && let Some(next) = self.literal(range.end + 2).filter(|value| !value.quoted && value.text.contains('='))
+            && let Some(next) = pair(range.end + 2)
         {
             range.end = next.range.end;
         }

@@ -84,6 +84,11 @@ fn shaped() -> Vec<String> {
     let (begin, end) = (["-----BEGIN RSA", "PRIVATE KEY-----"].join(" "), "-----END RSA PRIVATE KEY-----");
     let mut cases: Vec<_> =
         tokens.iter().map(|prefix| format!(r"deploy «{prefix}{tail}» 'a\n«{prefix}{tail}».'")).collect();
+    let long = tail.repeat(300);
+    cases.push(format!(
+        "A_KEY=«{long}» PASSWORD='«é {long} é»' curl -u me:«{long}» -H 'Authorization: Bearer «{long}»' x"
+    ));
+    cases.push(format!("curl -H 'Cookie: «a={long}; b={long}»' -H 'Authorization: Other «{long}»' x"));
     cases.push(format!("cat > key <<EOF\n{begin}\n«{tail}\nAb==»\n{end}\nEOF"));
     cases.push(format!(r#"{{"pem": "{begin}«\n{tail}\n»{end}\n"}}"#));
     cases.push(format!("echo '{begin}'; echo '«{tail}»'; rm -rf x; echo '{end}'"));

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-/// No search goes further than this, which keeps the whole scan linear.
-const MAX_BYTES: usize = 8192;
 const PLACEHOLDERS: &[&str] =
     &["true", "false", "null", "none", "nil", "undefined", "str", "string", "bytes", "required", "optional", "0", "1"];
 
@@ -14,9 +12,9 @@ pub struct Value<'a> {
 }
 
 /// The value that starts at `at`, inside its quotes if it has them. It ends before any command substitution, so that
-/// redaction never hides what ran.
-pub fn value_at(text: &str, at: usize) -> Value<'_> {
-    let rest = &text[at..text.floor_char_boundary(at + MAX_BYTES)];
+/// redaction never hides what ran. No more than `most` bytes are read.
+pub fn value_at(text: &str, at: usize, most: usize) -> Value<'_> {
+    let rest = &text[at..text.floor_char_boundary(at + most)];
     let quotes = [("\\\"", "\\\""), ("\"", "\""), ("'", "'"), ("$'", "'")];
     let quote = quotes.into_iter().find(|(open, _)| rest.starts_with(open));
     let (open, close) = quote.unwrap_or_default();
