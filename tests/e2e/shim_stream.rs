@@ -90,3 +90,36 @@ fn a_long_command_ends_where_it_should() {
         assert_like("bash", &[], &script);
     });
 }
+
+#[test]
+fn random_scripts_behave_as_in_bash() {
+    const STEPS: [&str; 20] = [
+        "echo \"$? $x $#\"",
+        "x=$((x + 1))",
+        "false",
+        "! false | true",
+        "(exit 3) | (exit 0) | (exit 2)",
+        "echo ${PIPESTATUS[*]}",
+        "set -e",
+        "set +e -o pipefail",
+        "trap 'echo failed $?' ERR",
+        "set -- a \"b c\"; shift",
+        "read -r line\necho 'data",
+        "echo \"$line\" $LINENO",
+        "",
+        "  # it's a comment \\",
+        "if [ $? = 0 ]\nthen echo yes\nelse echo no\nfi",
+        "case $x in\n1) echo one ;;\n*) echo other\nesac",
+        "cat <<-A; cat <<'B'\n\t$x\n\tA\n$x\nB",
+        "echo $(\necho a # )\n) \\\nb",
+        "f()\n{ return 4; }; f",
+        "list=(\na\nb\n); echo ${#list[@]}",
+    ];
+    jailed(|| {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..40 {
+            let steps: Vec<_> = (0..8).map(|_| STEPS[random.usize(..STEPS.len())]).collect();
+            assert_like("bash", &["-s"], &format!("true\n{}\n", steps.join("\n")));
+        }
+    });
+}
