@@ -79,6 +79,17 @@ fn no_setting_switches_the_check_off() {
 }
 
 #[test]
+fn interrupting_the_rc_file_leaves_the_shell_guarded() {
+    jailed(|| {
+        write_rc("bash", "sh -c 'echo loading; exec sleep 100'");
+        let mut terminal = Terminal::start(&["GROUNDSTOP_AGENT=test", "groundstop-sh"]);
+        terminal.expect("loading");
+        terminal.press("\x03").expect(PROMPT);
+        assert_keys_refused(&mut terminal, &format!("{HARM}\n"));
+    });
+}
+
+#[test]
 fn every_kind_of_interactive_bash_reads_its_own_files_and_is_guarded() {
     jailed(|| {
         write_rc("bash", "file=rc");

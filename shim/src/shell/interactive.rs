@@ -114,7 +114,7 @@ fn hook_bash(invocation: &Invocation, link: &Link, hooks: &mut String) -> io::Re
             hooks.push_str(if parsed.login && parsed.read_profile { READ_PROFILES } else { "" });
         }
     }
-    hooks.push_str("{ __gs_begin; __gs_guard_nested_shells; } 2>/dev/null\n");
+    hooks.push_str("{ __gs_begin; } 2>/dev/null\n");
     command.args(invocation.options());
     Ok(command)
 }

@@ -4,7 +4,7 @@
 # Bash expands PS0 between reading a command and running it, however it was entered. Ours sends the shell a signal,
 # whose trap runs next, in the shell itself, and can abandon the command. The text comes from the history list.
 
-__gs_ps0='${__gs_nothing[__gs_line=LINENO]-}$(builtin kill -URG $$)'
+__gs_ps0='${__gs_nothing[__gs_line=LINENO]-}$({ builtin kill -URG $$; } 2>/dev/null)'
 __gs_trap='{ __gs_entered "$?" "$@" "$_"; } 2>/dev/null'
 __gs_prompt_command='{ __gs_prompt "$?" "$_"; } 2>/dev/null'
 __gs_line='' __gs_checked_line='' __gs_refused='' __gs_ran='' __gs_seen='' __gs_nothing=()
@@ -79,6 +79,7 @@ __gs_give_up() {
 __gs_prompt() {
   local __gs_text
   __gs_send ended "$1" || :
+  [[ -n $__gs_checked_line ]] || __gs_guard_nested_shells
   # A comment or a syntax error is in the history, although no command came of it.
   [[ -n $__gs_ran || -z $__gs_checked_line ]] || __gs_take_entry || :
   __gs_seen=$(__gs_last_entry) __gs_ran='' __gs_checked_line=none
@@ -159,14 +160,16 @@ __gs_substitute() {
 
 # Runs before the user's start-up files, which Ctrl-C may cut short, and again after them.
 __gs_begin() {
-  if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 501)); then
-    __gs_give_up 'that takes bash 5.1 or later'
-    return
-  fi
   __gs_arm
   __gs_hook_prompt || __gs_give_up 'PROMPT_COMMAND is read-only'
 }
 
-{ __gs_begin; } 2>/dev/null
-# Each of PS0 and PROMPT_COMMAND puts back the other, but a sourced file may replace both.
-builtin trap -- '{ [[ -n ${FUNCNAME-} ]] || __gs_arm "$_"; } 2>/dev/null' RETURN
+if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 501)); then
+  __gs_give_up 'that takes bash 5.1 or later'
+  builtin unset -f fc
+  __gs_begin() { :; }
+else
+  { __gs_begin; } 2>/dev/null
+  # Each of PS0 and PROMPT_COMMAND puts back the other, but a sourced file may replace both.
+  builtin trap -- '{ [[ -n ${FUNCNAME-} ]] || __gs_arm "$_"; } 2>/dev/null' RETURN
+fi
