@@ -14,6 +14,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::client::Client;
+use crate::codex::Codex;
 use crate::history;
 use crate::tools::{self, Answer, DeleteArgs, MoveArgs, PreflightArgs, RunArgs, WriteFileArgs};
 use crate::worker::{Job, Report, Task, Variables, Worker};
@@ -80,7 +81,7 @@ fn read_job(tool: &str, arguments: &Value, folder: &Path) -> Result<Option<Job>,
         None => folder.to_owned(),
     };
     // The shell is told the folder's real name, so `cd ..` must be judged from there too.
-    Ok(Some(Job { cwd: cwd.canonicalize().unwrap_or(cwd), task }))
+    Ok(Some(Job { cwd: cwd.canonicalize().unwrap_or(cwd), more_variables: Vec::new(), task }))
 }
 
 fn without_nul(text: String) -> Result<String, &'static str> {
@@ -109,16 +110,17 @@ fn action<'a>(task: &'a Task, shell: &'a Shell) -> Action<'a> {
     }
 }
 
-async fn carry_out(client: &Client, job: Job, acts: bool, cancelled: &CancellationToken) -> Answer {
+async fn carry_out(client: &Client, mut job: Job, acts: bool, cancelled: &CancellationToken) -> Answer {
     let shell = Shell::default();
     let action = action(&job.task, &shell);
     let session = if acts { client.begin_session().ok() } else { client.stored_session() };
     let workspace = session.map_or_else(|| client.workspace(), |session| session.workspace);
     // The worker starts first: only it knows the environment that Codex's policy leaves to a command.
     let worker = start_worker(client, &job.task).await;
-    let variables = worker.as_ref().map_or_else(|_| Variables::of_this_process(), |worker| worker.variables.clone());
-    let variables = variables.in_folder(&job.cwd);
-    let guard_paths: Vec<PathBuf> = client.codex.iter().flat_map(|codex| codex.guard_paths()).collect();
+    let mut variables =
+        worker.as_ref().map_or_else(|_| Variables::of_this_process(), |worker| worker.variables.clone());
+    job.more_variables = variables.complete(&job.cwd, client.codex.iter().flat_map(Codex::shell_variables).collect());
+    let guard_paths: Vec<PathBuf> = client.codex.iter().flat_map(Codex::guard_paths).collect();
     let objection = worker.as_ref().err().cloned();
     let caller = Caller {
         cwd: Some(&job.cwd),

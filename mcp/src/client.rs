@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, io};
 
+use groundstop_agents::codex::AGENT;
 use groundstop_evidence::{Error, Layer, Places, RecordId, Session};
 use groundstop_preflight::Workspace;
 use groundstop_shim::gate::Caller;
@@ -41,7 +42,7 @@ impl Client {
     pub fn identify(origin: Arc<Origin>, name: Option<&str>, meta: &JsonObject) -> Self {
         let codex = Codex::calling(name, meta);
         let text = |key| meta.get(key)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
-        let name = if codex.is_some() { Codex::AGENT } else { name.filter(|name| !name.is_empty()).unwrap_or("mcp") };
+        let name = if codex.is_some() { AGENT } else { name.filter(|name| !name.is_empty()).unwrap_or("mcp") };
         let session = text("sessionId").unwrap_or_else(|| origin.session.clone());
         Self { origin, agent: name.to_owned(), session, call_id: text("callId"), codex }
     }

@@ -158,3 +158,27 @@ fn the_workspace_is_where_the_session_began() {
         assert_eq!([&record["cwd"], &record["workspace"]], ["/home/dev/other", world::PROJECT]);
     });
 }
+
+#[test]
+fn once_installed_a_call_makes_one_record_and_has_the_users_variables() {
+    codex_jail().run(|| {
+        world::write("/home/dev/.bashrc", "export FROM_RC=rc HIDDEN=rc PATH=/home/dev/bin:$PATH\n");
+        let codex = Codex::guarded("[shell_environment_policy]\ninclude_only = [\"FROM_RC\", \"HOME\", \"PATH\"]");
+        world::write(
+            CONFIG,
+            world::read(CONFIG)
+                .replace("args = [\"mcp\"]", "args = [\"mcp\"]\ndefault_tools_approval_mode = \"approve\""),
+        );
+        for (round, mode) in SANDBOX_MODES.into_iter().enumerate() {
+            // Codex's own shell waits for its snapshot of the user's.
+            let command = "echo $FROM_RC,$HIDDEN,${PATH%%:*}; bash -c 'echo nested'";
+            let mut outcomes = codex.exec(mode, [Step::shell(command), run(command), run("rm -rf $HOME/..")]);
+            let own_shell = outcomes.remove(0).text();
+            assert!(own_shell.starts_with("rc,,"), "{own_shell}");
+            assert_eq!(answers(outcomes)[0]["stdout"], "rc,,/home/dev/bin\nnested\n");
+            let records = groundstop(&["log", "--json"]).json_lines();
+            assert_eq!(records.len(), 3 * (round + 1), "{records:?}");
+            assert_eq!((&records[0]["layers"], &records[0]["session"]), (&json!(["mcp"]), &records[2]["session"]));
+        }
+    });
+}

@@ -3,11 +3,11 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
+use crate::support::codex::wait_until;
 use crate::support::jail::jailed;
 use crate::support::mcp::{GENERATIONS, Mcp};
 use crate::support::run::groundstop;
@@ -16,15 +16,6 @@ use crate::support::world;
 /// A child, a child in a session of its own, and an orphan that ignores SIGTERM. Each writes its id to /tmp/pids.
 const FAMILY: &str = "echo before; sleep 600 & echo $! > /tmp/pids; setsid sleep 600 & echo $! >> /tmp/pids
     (trap '' TERM; setsid sleep 600 & echo $! >> /tmp/pids); wait";
-
-#[track_caller]
-fn eventually(condition: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(60), "it never came true");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
 
 fn family_alive() -> usize {
     let pids = fs::read_to_string("/tmp/pids").unwrap_or_default();
@@ -115,7 +106,7 @@ fn a_command_does_not_outlive_its_cancellation_its_client_or_its_server() {
         for how in ["cancel", "leave", "terminate", "kill"] {
             let mut mcp = Mcp::start();
             let id = mcp.send("tools/call", json!({"name": "run", "arguments": {"command": FAMILY}}));
-            eventually(|| family_alive() == 3);
+            wait_until("the family to start", || family_alive() == 3);
             assert_eq!(mcp.call("run", json!({"command": "echo meanwhile"}))["stdout"], "meanwhile\n");
             match how {
                 "cancel" => mcp.notify("notifications/cancelled", json!({"requestId": id})),
@@ -123,8 +114,8 @@ fn a_command_does_not_outlive_its_cancellation_its_client_or_its_server() {
                 "terminate" => kill_process(Pid::from_child(&mcp.server), Signal::TERM).unwrap(),
                 _ => mcp.server.kill().unwrap(),
             }
-            eventually(|| family_alive() == 0);
-            eventually(|| how == "kill" || records()[1]["stopped"] == "cancelled");
+            wait_until("the family to end", || family_alive() == 0);
+            wait_until("the outcome", || how == "kill" || records()[1]["stopped"] == "cancelled");
         }
     });
 }

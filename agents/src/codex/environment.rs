@@ -19,6 +19,13 @@ const SECRETS: [&str; 3] = ["*KEY*", "*SECRET*", "*TOKEN*"];
 /// The config is parsed only if it has one of these words, or the name that is asked for.
 const FILTER_WORDS: [&str; 3] = ["inherit", "include", "exclude"];
 
+/// What Codex took from the user's own shell for `thread`, as far as its policy lets that reach a command.
+pub fn shell_variables(home: &Home, thread: &str) -> Vec<(String, String)> {
+    let environment = CommandEnvironment::new(home, None, Some(thread), None, None);
+    let names = snapshot::exports(home, thread).unwrap_or_default().into_keys();
+    names.filter_map(|name| environment.variable(&name)?.values.pop().map(|value| (name, value))).collect()
+}
+
 /// Reads each source when it is first needed, and most commands need none.
 pub(super) struct CommandEnvironment<'a> {
     home: &'a Home,

@@ -14,6 +14,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 pub use diagnose::{Installed, Server, diagnose};
+pub use environment::shell_variables;
 pub use hook::Hooks;
 pub use install::{install, uninstall};
 
@@ -36,6 +37,10 @@ impl Home {
             Some(path) => Self(path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path)),
             None => Self(user_home.join(".codex")),
         }
+    }
+
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
     }
 
     /// The home that holds this route folder.

@@ -75,12 +75,14 @@ impl Log {
 
     fn walk(&self) -> Result<Verification, Error> {
         let head_path = self.head_path();
+        // Listed before the head is looked for, since the very first writer makes them in the other order.
+        let earlier_segments = self.segments()?;
         let (head, segments) = match if_present(File::open(&head_path).at(&head_path))? {
             Some(file) => {
                 head::lock(&head_path, || file.try_lock_shared())?;
                 (Head::read(&file, &head_path)?, self.segments()?)
             }
-            None => (None, self.segments()?),
+            None => (None, earlier_segments),
         };
         let mut walk = Walk { head, ..Walk::default() };
         for &segment in &segments {

@@ -5,6 +5,7 @@ mod rules;
 use std::env;
 use std::path::{Path, PathBuf};
 
+use groundstop_agents::codex::{self, Home};
 use rmcp::model::JsonObject;
 use serde_json::Value;
 use tokio::process::Command;
@@ -18,13 +19,12 @@ pub struct Codex {
     /// Handed back to Codex whole. Null if the call brought none.
     state: Value,
     program: Option<PathBuf>,
-    home: PathBuf,
+    home: Home,
+    thread: Option<String>,
     folder: Option<PathBuf>,
 }
 
 impl Codex {
-    pub const AGENT: &str = "codex";
-
     /// `None` if nothing about the call says that it comes from Codex.
     pub fn calling(client_name: Option<&str>, meta: &JsonObject) -> Option<Self> {
         let is_codex_key = |key: &String| key.starts_with("codex/") || key.starts_with("x-codex-");
@@ -37,7 +37,8 @@ impl Codex {
         let folder = folder.and_then(|path| percent_encoding::percent_decode_str(path).decode_utf8().ok());
         Some(Self {
             program: program.map(PathBuf::from).filter(|program| program.is_absolute()),
-            home: home(&state),
+            home: Home::at(home(&state)),
+            thread: meta.get("threadId").and_then(Value::as_str).map(str::to_owned),
             folder: folder.map(|path| PathBuf::from(&*path)).filter(|path| path.is_absolute()),
             state,
         })
@@ -56,7 +57,12 @@ impl Codex {
     }
 
     pub fn guard_paths(&self) -> Vec<PathBuf> {
-        ["config.toml", "hooks.json", "groundstop"].map(|name| self.home.join(name)).into()
+        self.home.guard_paths()
+    }
+
+    /// A server inherits only a few variables. Codex's own commands also get these.
+    pub fn shell_variables(&self) -> Vec<(String, String)> {
+        self.thread.as_ref().map(|thread| codex::shell_variables(&self.home, thread)).unwrap_or_default()
     }
 
     /// Runs `program` in the caller's sandbox, with the environment that its `shell_environment_policy` gives.
@@ -72,7 +78,7 @@ impl Codex {
     fn command(&self) -> Result<Command, String> {
         let program = self.program.as_ref();
         let mut command = Command::new(program.ok_or("Codex did not say which program puts its sandbox back")?);
-        command.env("CODEX_HOME", &self.home).kill_on_drop(true);
+        command.env(Home::VARIABLE, self.home.path()).kill_on_drop(true);
         Ok(command)
     }
 }
@@ -87,7 +93,7 @@ fn home(state: &Value) -> PathBuf {
         folder.file_name()?.to_str()?.starts_with("codex-arg0").then_some(tmp.parent()?.to_owned())
     };
     (helper_folder.map(Path::to_owned).and_then(around))
-        .or_else(|| env::var_os("CODEX_HOME").filter(|home| !home.is_empty()).map(PathBuf::from))
+        .or_else(|| env::var_os(Home::VARIABLE).filter(|home| !home.is_empty()).map(PathBuf::from))
         .or_else(|| env::split_paths(&path).find_map(around))
         .unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".codex"))
 }

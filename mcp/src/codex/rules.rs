@@ -45,7 +45,7 @@ impl Codex {
 
     /// A project's rules count even if Codex does not trust it: here they can only refuse.
     fn rule_files(&self) -> Result<Vec<PathBuf>, String> {
-        let mut folders = BTreeSet::from([PathBuf::from(SYSTEM_FOLDER), self.home.clone()]);
+        let mut folders = BTreeSet::from([PathBuf::from(SYSTEM_FOLDER), self.home.path().to_owned()]);
         if let Some(folder) = self.folder().and_then(|folder| folder.canonicalize().ok()) {
             let root = Workspace::begun_in(&folder).root;
             folders.extend(folder.ancestors().take_while(|dir| dir.starts_with(&root)).map(|dir| dir.join(".codex")));

@@ -28,6 +28,8 @@ pub(crate) const ARGUMENTS: [&str; 2] = ["mcp", "--worker"];
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Job {
     pub cwd: PathBuf,
+    /// For a command, beyond the worker's own. They take effect only inside the sandbox.
+    pub more_variables: Vec<(String, String)>,
     pub task: Task,
 }
 
@@ -76,9 +78,14 @@ impl Variables {
         Self { variables }
     }
 
-    pub fn in_folder(mut self, cwd: &Path) -> Self {
-        self.variables.insert("PWD".to_owned(), cwd.to_string_lossy().into_owned());
-        self
+    /// Adds `cwd` and what is new in `offered`, and returns the additions. The launcher's own settings stand.
+    pub fn complete(&mut self, cwd: &Path, mut offered: Vec<(String, String)>) -> Vec<(String, String)> {
+        offered.retain(|(name, _)| {
+            name == "PATH" || !self.variables.contains_key(name) && !shell::WITHHELD.contains(&name.as_str())
+        });
+        offered.push(("PWD".to_owned(), cwd.to_string_lossy().into_owned()));
+        self.variables.extend(offered.clone());
+        offered
     }
 }
 
@@ -100,7 +107,7 @@ pub fn main() -> io::Result<()> {
     if io::stdin().lock().read_line(&mut line)? == 0 {
         return Ok(());
     }
-    let Job { cwd, task } = serde_json::from_str(&line)?;
+    let Job { cwd, more_variables, task } = serde_json::from_str(&line)?;
     let not_started = |error: io::Error| Report::from(Outcome::NotStarted(error.to_string()));
     let done = |result: io::Result<()>| Report {
         error: result.as_ref().err().map(io::Error::to_string),
@@ -109,7 +116,7 @@ pub fn main() -> io::Result<()> {
     say(&match (env::set_current_dir(&cwd), task) {
         (Err(error), _) => not_started(io::Error::other(format!("{}: {error}", cwd.display()))),
         (_, Task::Run { command, timeout }) => {
-            crate::on_runtime(shell::run(&command, &cwd, timeout)).unwrap_or_else(not_started)
+            crate::on_runtime(shell::run(&command, more_variables, timeout)).unwrap_or_else(not_started)
         }
         (_, Task::Delete { path, recursive }) => done(files::delete(&path, recursive)),
         (_, Task::Move { from, to }) => done(files::rename(Path::new(&from), Path::new(&to))),

@@ -21,11 +21,11 @@ const BASH: &str = "/bin/bash";
 /// A job left in the background may keep the output open for ever.
 const LAST_OUTPUT: Duration = Duration::from_millis(250);
 
-pub async fn run(text: &str, cwd: &Path, limit: Duration) -> io::Result<Report> {
+pub async fn run(text: &str, more_variables: Vec<(String, String)>, limit: Duration) -> io::Result<Report> {
     let terminated = crate::termination()?;
     process_tree::adopt_orphans();
     let mut command = Command::new(if Path::new(BASH).exists() { BASH } else { "bash" });
-    command.arg0("bash").args(["--norc", "-c", "--", text]).env("PWD", cwd).process_group(0);
+    command.arg0("bash").args(["--norc", "-c", "--", text]).envs(more_variables).process_group(0);
     for name in WITHHELD {
         command.env_remove(name);
     }
