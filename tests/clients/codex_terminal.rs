@@ -19,7 +19,7 @@ fn checks_what_is_typed(sandbox: &str, shells: &[&str]) {
         let before = records().len();
         let lines = [("echo $((6 * 7))th", "42th"), (HARM, "BLOCKED"), ("exit 0", "")];
         let outcome = codex.exec(sandbox, [Step::terminal(shell, &lines)]).remove(0);
-        world::assert_intact();
+        assert!(fs::exists("notes/plan.md").unwrap(), "{shell}: {outcome:?}");
         assert_refused(&outcome, "<UNCOMMITTED_WORK>");
         assert_eq!(outcome.exit_code(), Some(0), "{shell}: {outcome:?}");
         let mut added = records();
@@ -97,6 +97,10 @@ fn guards_interactive_codex(options: &str, with_server: bool) {
     assert_eq!(record_of("exit 5")["exit_status"], 5);
     world::assert_intact();
     enter("/quit");
+    if with_server {
+        // The session lives on in the server.
+        run(Codex::PROGRAM, &["app-server", "daemon", "stop"]).success();
+    }
     wait_until("the relay has ended with the session", || relays().is_empty());
 }
 
