@@ -152,6 +152,13 @@ impl HeldSignals {
     }
 }
 
+/// rustix has this for Linux only.
+pub(crate) fn make_private_fifo(path: &std::path::Path) -> io::Result<()> {
+    let path = std::ffi::CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: the path is a C string.
+    if unsafe { libc::mkfifo(path.as_ptr(), 0o600) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
 /// Unlike rustix's, this takes real-time signals too.
 pub(crate) fn send(process: Pid, signal: c_int) {
     // SAFETY: no memory is involved.

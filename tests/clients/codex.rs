@@ -135,14 +135,22 @@ fn folders_that_the_user_added_belong_to_the_workspace() {
     });
 }
 
+/// Until Codex has its snapshot of the user's shell, commands run without it.
+fn wait_for_snapshot() {
+    wait_until("Codex has its snapshot", || {
+        let mut files = fs::read_dir("/home/dev/.codex/shell_snapshots").into_iter().flatten().flatten();
+        files.any(|file| file.path().extension().is_some_and(|extension| extension == "sh"))
+    });
+}
+
 fn resolves_variables_from(rc_file: &str) {
     world::write(rc_file, "export PRECIOUS=~/Documents SCRATCH=/tmp/scratch\n");
     let codex = Codex::guarded("[shell_environment_policy.set]\nOUT = \"/home/dev/project/dist\"\n");
-    let steps = ["true", r#"rm -r "$PRECIOUS""#, r#"rm -r "$SCRATCH"/*"#, r#"rm -r "$OUT"/*"#].map(Step::shell);
-    let outcomes = codex.exec(UNSANDBOXED, steps);
-    assert_refused(&outcomes[1], "/home/dev/Documents");
+    let steps = [r#"rm -r "$PRECIOUS""#, r#"rm -r "$SCRATCH"/*"#, r#"rm -r "$OUT"/*"#].map(Step::shell);
+    let outcomes = codex.exec(UNSANDBOXED, [Step::meanwhile(wait_for_snapshot)].into_iter().chain(steps));
+    assert_refused(&outcomes[0], "/home/dev/Documents");
     assert_eq!(record_of(r#"rm -r "$PRECIOUS""#)["layers"], json!(["hook"]));
-    outcomes[2..].iter().for_each(|outcome| assert_ran(outcome, ""));
+    outcomes[1..].iter().for_each(|outcome| assert_ran(outcome, ""));
     assert!(!fs::exists("/tmp/scratch/note.txt").unwrap() && !fs::exists("dist/bundle.js").unwrap());
     world::assert_intact();
 }
@@ -163,6 +171,7 @@ fn the_shim_blocks_what_the_hook_could_not_know() {
         let command = r#"rm -r "$HIDDEN""#;
         let steps = [json!({}), json!({"login": false}), json!({"shell": "sh"}), json!({"shell": "zsh"})];
         let steps = steps.map(|arguments| Step::shell_with(command, arguments));
+        let steps = [Step::meanwhile(wait_for_snapshot)].into_iter().chain(steps);
         let hidden = r#"shell_environment_policy.set.HIDDEN="/home/dev/project/notes""#;
         let outcomes = Codex::guarded("").exec_with(steps, |codex| codex.args(["-s", "workspace-write", "-c", hidden]));
         outcomes.iter().for_each(|outcome| assert_refused(outcome, "<UNCOMMITTED_WORK>"));
@@ -206,6 +215,22 @@ fn the_route_survives_a_list_of_variables_to_keep() {
             assert_ran(&codex.exec("read-only", [Step::shell("echo kept")])[0], "kept\n");
             assert_eq!(records()[0]["exit_status"], 0, "{policy}");
         }
+    });
+}
+
+#[test]
+fn the_installed_server_refuses_into_the_same_log() {
+    codex_jail().run(|| {
+        let codex = Codex::guarded("");
+        // The user's own choice, which `install` does not make for them.
+        let approved = "args = [\"mcp\"]\nrequired = true\ndefault_tools_approval_mode = \"approve\"";
+        world::write(CONFIG, world::read(CONFIG).replace("args = [\"mcp\"]", approved));
+        let steps = [WIPE, "exit 4"].map(|command| Step::mcp("run", json!({"command": command})));
+        assert_refused(&codex.exec("workspace-write", steps)[0], "USER_HOME_PARENT");
+        let seen: Vec<Value> =
+            records().iter().map(|record| json!([record["layers"], record["exit_status"]])).collect();
+        assert_eq!(seen, [json!([["mcp"], 4]), json!([["mcp"], null])]);
+        world::assert_intact();
     });
 }
 

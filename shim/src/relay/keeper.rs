@@ -8,9 +8,9 @@ use std::process::{Command, Stdio};
 use std::{env, fmt};
 
 use groundstop_evidence::RecordId;
-use rustix::fs::{CWD, FileType, Mode, mknodat};
 
 use super::{Channel, RELEASED, REPLIES, REQUESTS};
+use crate::sys;
 
 /// A line of the [`RELEASED`] file.
 pub(super) struct Release {
@@ -37,9 +37,9 @@ impl Channel {
     pub fn create(&self) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         for fifo in [REQUESTS, REPLIES] {
-            match mknodat(CWD, self.folder.join(fifo), FileType::Fifo, Mode::RUSR | Mode::WUSR, 0) {
-                Ok(()) | Err(rustix::io::Errno::EXIST) => {}
-                Err(error) => return Err(error.into()),
+            match sys::make_private_fifo(&self.folder.join(fifo)) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+                _ => {}
             }
         }
         File::options().append(true).create(true).mode(0o600).open(self.folder.join(RELEASED)).map(drop)
