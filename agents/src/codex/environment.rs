@@ -10,6 +10,7 @@ use wildmatch::WildMatch;
 
 use super::config::{Config, ENVIRONMENT_POLICY};
 use super::{CALL_VARIABLE, Home, SESSION_VARIABLE, snapshot};
+use crate::route;
 
 /// What `inherit = "core"` keeps.
 const CORE: [&str; 11] =
@@ -51,7 +52,9 @@ impl<'a> CommandEnvironment<'a> {
 
     fn config_about(&self, name: &str) -> Option<&Config> {
         let text = self.config_text.get_or_init(|| fs::read_to_string(self.home.config()).unwrap_or_default());
-        let may_matter = text.contains(name) || FILTER_WORDS.iter().any(|word| text.contains(word));
+        let mut starts = text.match_indices(name).map(|(at, _)| &text[..at]);
+        let is_named = starts.any(|before| !before.ends_with(|c: char| c == '_' || c.is_alphanumeric()));
+        let may_matter = is_named || FILTER_WORDS.iter().any(|word| text.contains(word));
         may_matter.then(|| self.config.get_or_init(|| Config::parse(&self.home.config(), text).ok()))?.as_ref()
     }
 
@@ -71,7 +74,9 @@ impl Environment for CommandEnvironment<'_> {
             if !config.lets_through(name) {
                 return None;
             }
-            if let Some(value) = config.string(&[ENVIRONMENT_POLICY, "set", name]) {
+            // The route takes its own values away before the command runs.
+            let is_routes = |value: &str| route::VARIABLES.contains(&name) && route::is_ours(value);
+            if let Some(value) = config.string(&[ENVIRONMENT_POLICY, "set", name]).filter(|value| !is_routes(value)) {
                 return Some(known(value));
             }
             if !config.inherits(name) {
