@@ -1,26 +1,92 @@
 //! The rules as data: the built-in ones, compiled in at build time, with the user's and the project's on top.
 #![forbid(unsafe_code)]
 
-use std::path::Path;
+// The baked rules name their types by these paths.
+extern crate alloc;
+extern crate self as groundstop_policies;
 
-/// A mistake in a policy file, with its file and line.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct PolicyError(String);
+mod format;
+mod read;
+mod trust;
 
-#[derive(Debug, Default)]
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+pub use format::*;
+pub use read::PolicyError;
+pub use trust::trust;
+
+include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+
+pub const USER_FILE: &str = "policy.toml";
+pub const PROJECT_FILE: &str = ".groundstop.toml";
+
+/// The rules in force.
+#[derive(Debug)]
 pub struct Policy {
     pub strict: bool,
+    pub layers: Vec<Layer>,
+    merged: Cow<'static, PolicyFile>,
+    digest: Cow<'static, str>,
+}
+
+/// A policy file that was found.
+#[derive(Debug)]
+pub struct Layer {
+    pub path: PathBuf,
+    /// It would loosen something, and that part is not in force until the user trusts it.
+    pub held_back: bool,
+}
+
+impl Default for Policy {
+    /// The built-in rules alone.
+    fn default() -> Self {
+        Self { strict: false, layers: Vec::new(), merged: Cow::Borrowed(&BUILT_IN), digest: BUILT_IN_DIGEST.into() }
+    }
+}
+
+impl std::ops::Deref for Policy {
+    type Target = PolicyFile;
+
+    fn deref(&self) -> &PolicyFile {
+        &self.merged
+    }
 }
 
 impl Policy {
     /// Layers `config_dir/policy.toml` and `workspace/.groundstop.toml` over the built-in rules.
-    pub fn load(_config_dir: &Path, _workspace: &Path) -> Result<Self, PolicyError> {
-        Ok(Self::default())
+    pub fn load(config_dir: &Path, workspace: &Path) -> Result<Self, PolicyError> {
+        let mut policy = Self::default();
+        for (path, is_users) in [(config_dir.join(USER_FILE), true), (workspace.join(PROJECT_FILE), false)] {
+            let Some(text) = read::text(&path)? else { continue };
+            let whole = read::parse(&path, &text, &policy)?;
+            let tightening = whole.tightening_part();
+            let held_back = !is_users && whole != tightening && !trust::is_trusted(config_dir, &path, &text)?;
+            policy.merged.to_mut().extend(if held_back { tightening } else { whole });
+            policy.digest = hex_digest(&format!("{}{held_back}{text}", policy.digest))[..16].to_owned().into();
+            policy.layers.push(Layer { path, held_back });
+        }
+        policy.strict = policy.merged.strict == Some(true);
+        Ok(policy)
     }
 
     /// Names the rules in force, for the record.
     pub fn digest(&self) -> &str {
-        "none"
+        &self.digest
     }
+
+    pub fn rules_in_force(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| !self.disable.contains(&rule.id))
+    }
+}
+
+/// The JSON Schema of a policy file.
+pub fn schema() -> serde_json::Value {
+    schemars::schema_for!(PolicyFile).to_value()
+}
+
+fn hex_digest(text: &str) -> String {
+    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
 }

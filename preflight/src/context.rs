@@ -154,6 +154,14 @@ pub(crate) fn is_worktree(dir: &Path) -> bool {
     git.metadata().is_ok_and(|meta| meta.is_file() || git.join("HEAD").exists())
 }
 
+/// What an agent's session has done so far, to tell what it made from what is the user's.
+pub trait SessionFacts {
+    fn started(&self) -> SystemTime;
+
+    /// Whether one of the session's commands made `path`, which came to be at the time `born`.
+    fn made(&self, path: &Path, born: SystemTime) -> bool;
+}
+
 pub struct Context<'a> {
     pub policy: &'a Policy,
     pub environment: &'a dyn Environment,
@@ -164,8 +172,7 @@ pub struct Context<'a> {
     pub workspace: &'a Workspace,
     /// The guard's binaries, configuration folder and state folder, and agents' settings in unusual places.
     pub guard_paths: &'a [PathBuf],
-    /// When the agent's session began, to tell the folders it made from the user's.
-    pub session_start: Option<SystemTime>,
+    pub session: Option<&'a dyn SessionFacts>,
     /// A person typed this in their own shell, so the guard's own commands and settings are theirs to use.
     pub by_person: bool,
 }

@@ -3,32 +3,69 @@
 //! This crate reads the disk. It never writes, prints or starts a process.
 #![forbid(unsafe_code)]
 
+mod arg;
 mod context;
+mod disk;
+mod effect;
+mod eval;
+mod judge;
+mod limits;
+mod patch;
+mod pattern;
+mod programs;
 mod refusal;
+mod repo;
 mod shell_args;
+mod syntax;
+mod text;
 mod verdict;
 
-pub use context::{Action, Context, Dialect, Environment, ProcessEnvironment, Shell, Variable, Workspace};
+use std::panic::{self, AssertUnwindSafe};
+
+pub use context::{Action, Context, Dialect, Environment, ProcessEnvironment, SessionFacts, Shell, Variable, Workspace};
+pub use effect::Change;
+pub use limits::MAX_COMMAND_BYTES;
 pub use refusal::{Refusal, printable};
 pub use shell_args::{ShellArgs, ShellInput};
+pub use syntax::is_incomplete;
 pub use verdict::{Boundary, Decision, EffectKind, Execution, Fault, Finding, Span, Verdict};
 
-/// The longest command or patch that is read.
-pub const MAX_COMMAND_BYTES: usize = 1 << 20;
+use arg::{Arg, Spelling};
+use eval::{Run, State, Write};
 
 /// The stack that a thread needs to call [`check`]. A main thread has it.
 pub const STACK_BYTES: usize = 8 << 20;
 
 /// Judges `action`. Every failure, a panic included, comes back as a `BLOCKED` verdict.
-pub fn check(action: &Action<'_>, _context: &Context<'_>) -> Verdict {
-    // Scaffold until the evaluator lands: refuses whatever mentions rm.
-    if action.text().split(|c: char| !c.is_alphanumeric()).any(|word| word == "rm") {
-        return Verdict::fault(Fault::Internal, "the evaluator is not built yet");
+pub fn check(action: &Action<'_>, context: &Context<'_>) -> Verdict {
+    let text = action.text();
+    if text.len() > MAX_COMMAND_BYTES {
+        return Verdict::fault(Fault::Limit, format!("it is {} bytes long, and the limit is 1 MiB", text.len()));
     }
-    Verdict::from_findings(Vec::new())
+    if text.contains('\0') && !matches!(action, Action::Patch { .. }) {
+        return Verdict::fault(Fault::BadInput, "it holds a NUL byte");
+    }
+    let judged = panic::catch_unwind(AssertUnwindSafe(|| eval::verdict(context, &text, |run, state, whole| evaluate(action, run, state, whole))));
+    judged.unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Verdict::fault(Fault::Internal, format!("preflight panicked: {}", message.unwrap_or("no message")))
+    })
 }
 
-/// Whether more lines are needed to finish `text`: an open quote, heredoc or compound command.
-pub fn is_incomplete(text: &str, _dialect: Dialect) -> bool {
-    text.ends_with("\\\n") || shuck_parser::parser::Parser::new(text).parse().is_err()
+fn evaluate(action: &Action<'_>, run: &mut Run<'_>, mut state: State, whole: &Spelling) {
+    let arg = |text: &str| Arg::new(text, whole);
+    match *action {
+        Action::Command { shell, .. } => {
+            run.start_shell(&mut state, shell);
+            run.subshell(state, Run::evaluate_source);
+        }
+        Action::Script { path, shell } => {
+            run.start_shell(&mut state, shell);
+            run.subshell(state, |run, state| run.evaluate_given_script(state, &arg(path)));
+        }
+        Action::Patch { .. } => patch::apply(run, &mut state, whole),
+        Action::Delete { path, recursive } => drop(run.delete(&mut state, &arg(path), recursive)),
+        Action::Move { from, to } => patch::move_file(run, &mut state, &arg(from), &arg(to)),
+        Action::Write { path, append } => patch::write_file(run, &mut state, &arg(path), if append { Write::Append } else { Write::Overwrite }),
+    }
 }

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::Verdict;
+use unicode_width::UnicodeWidthStr;
+
+use crate::{EffectKind, Finding, Span, Verdict};
 
 /// Prints the verdict, the part at fault, what would be lost, one next step and the record's id.
 pub struct Refusal<'a> {
@@ -13,12 +15,62 @@ pub struct Refusal<'a> {
     pub id: Option<&'a str>,
 }
 
+/// Findings beyond these are only counted.
+const SHOWN_FINDINGS: usize = 3;
+/// Characters of a long line that are shown before the part at fault, and of that part and what follows it.
+const CONTEXT_CHARS: usize = 40;
+const SHOWN_CHARS: usize = 100;
+
 impl fmt::Display for Refusal<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Verdict { decision, execution, executed, findings, .. } = self.verdict;
+        let Verdict { decision, execution, executed, findings, opaque, .. } = self.verdict;
         write!(out, "groundstop: {decision}, {execution} (executed: {executed})")?;
-        findings.iter().try_for_each(|finding| write!(out, "\n{}", printable(&finding.reason)))?;
+        let deciding: Vec<_> = findings.iter().filter(|finding| finding.decision == *decision).collect();
+        for finding in deciding.iter().take(SHOWN_FINDINGS) {
+            self.explain(finding, out)?;
+        }
+        if deciding.len() > SHOWN_FINDINGS {
+            write!(out, "\n  and {} more", deciding.len() - SHOWN_FINDINGS)?;
+        }
+        if let Some(first) = deciding.first().filter(|_| self.verdict.is_blocked()) {
+            write!(out, "\nNext step: {}", printable(&first.next_step))?;
+        } else if *opaque {
+            write!(out, "\n  opaque: it runs code that cannot be read beforehand")?;
+        }
         self.id.map_or(Ok(()), |id| write!(out, "\nid: {id}"))
+    }
+}
+
+impl Refusal<'_> {
+    fn explain(&self, finding: &Finding, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((before, at_fault, after)) = finding.span.and_then(|span| self.line_around(span)) {
+            let underline = "^".repeat(at_fault.width().max(1));
+            write!(out, "\n  {before}{at_fault}{after}\n  {:indent$}{underline}", "", indent = before.width())?;
+        }
+        let boundary = finding.boundary.map(|boundary| format!("<{boundary}>"));
+        let requested = finding.requested.lines().next().filter(|_| finding.resolved.is_some() || finding.via.is_some());
+        let steps: Vec<_> = [requested, finding.resolved.as_deref(), boundary.as_deref()].into_iter().flatten().collect();
+        if !steps.is_empty() {
+            let steps = steps.iter().enumerate().filter(|&(index, step)| index == 0 || steps[index - 1] != *step);
+            let steps: Vec<_> = steps.map(|(_, step)| printable(step)).collect();
+            let effect = if finding.effect == EffectKind::Unknown { String::new() } else { format!("{} ", finding.effect).replace('_', " ") };
+            write!(out, "\n  {effect}{}", steps.join(" → "))?;
+            finding.via.iter().try_for_each(|via| write!(out, " (in {})", printable(via)))?;
+        }
+        write!(out, "\n  {} [{}]", printable(&finding.reason), printable(&finding.rule))
+    }
+
+    /// The line that `span` starts on, cut to a readable length: before the span, the span, and after it.
+    fn line_around(&self, span: Span) -> Option<(String, String, String)> {
+        let before = self.command.get(..span.start)?.rsplit('\n').next()?;
+        let rest = self.command.get(span.start..)?.split('\n').next()?;
+        let (at_fault, after) = rest.split_at_checked(span.end.checked_sub(span.start)?.min(rest.len()))?;
+        let start = |text: &str, most: usize| match text.char_indices().nth(most) {
+            Some((end, _)) => format!("{}…", printable(&text[..end])),
+            None => printable(text).into_owned(),
+        };
+        let cut = before.char_indices().rev().nth(CONTEXT_CHARS).map(|(at, _)| format!("…{}", &before[at..]));
+        Some((printable(cut.as_deref().unwrap_or(before)).into_owned(), start(at_fault, SHOWN_CHARS), start(after, CONTEXT_CHARS)))
     }
 }
 

@@ -2,20 +2,9 @@
 
 use std::fmt;
 
+pub use groundstop_policies::{Boundary, Decision};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-/// Ordered, so that the strictest wins.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Decision {
-    /// Nothing irreplaceable is lost.
-    Allowed,
-    /// It runs, and changes something that git cannot give back.
-    Caution,
-    /// No part of it runs.
-    Blocked,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -26,27 +15,6 @@ pub enum Execution {
     Released,
     /// Started.
     Run,
-}
-
-/// What a command must not cross.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Boundary {
-    FilesystemRoot,
-    System,
-    Device,
-    UserHomeParent,
-    UserHome,
-    Credentials,
-    Guard,
-    RepositoryRoot,
-    RepositoryGitDir,
-    OutsideRepository,
-    UncommittedWork,
-    Precious,
-    Frozen,
-    RemoteData,
-    UnresolvedTarget,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -103,6 +71,9 @@ pub struct Verdict {
     pub opaque: bool,
     /// Strictest first.
     pub findings: Vec<Finding>,
+    /// Every change to existing files that was foreseen, harmless ones included. It is not recorded.
+    #[serde(skip)]
+    pub changes: Vec<crate::Change>,
 }
 
 /// A reason to block that lies in the input or in the guard, not in what the command would do.
@@ -125,23 +96,20 @@ impl Verdict {
     pub fn from_findings(mut findings: Vec<Finding>) -> Self {
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.decision));
         let decision = findings.first().map_or(Decision::Allowed, |finding| finding.decision);
-        Self { decision, execution: Execution::NotRun, executed: false, opaque: false, findings }
+        Self { decision, execution: Execution::NotRun, executed: false, opaque: false, findings, changes: Vec::new() }
     }
 
     /// `BLOCKED`, with the cause. Failure never becomes permission.
     pub fn fault(fault: Fault, cause: impl fmt::Display) -> Self {
-        Self::from_findings(vec![Finding {
-            rule: format!("{fault:?}"),
-            decision: Decision::Blocked,
-            effect: EffectKind::Unknown,
-            requested: String::new(),
-            resolved: None,
-            boundary: None,
-            reason: cause.to_string(),
-            next_step: "Tell the user.".to_owned(),
-            span: None,
-            via: None,
-        }])
+        let rule = match fault {
+            Fault::BadInput => "bad-input",
+            Fault::Limit => "limit",
+            Fault::BrokenPolicy => "broken-policy",
+            Fault::Evidence => "evidence",
+            Fault::CallerRules => "caller-rules",
+            Fault::Internal => "internal",
+        };
+        Self::from_findings(vec![crate::judge::fault_finding(rule, &cause.to_string())])
     }
 
     pub fn is_blocked(&self) -> bool {
@@ -164,4 +132,4 @@ macro_rules! display_as_serialized {
         }
     )*};
 }
-display_as_serialized!(Decision, Execution, Boundary, EffectKind);
+display_as_serialized!(Execution, EffectKind);

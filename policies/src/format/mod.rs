@@ -1,0 +1,189 @@
+//! A policy file. The built-in rules, the user's and the project's all have this one shape.
+//!
+//! The build script shares this module, and bakes the built-in files into values of these types.
+
+use std::borrow::Cow;
+
+/// Declares a table of the format. Every key is optional, and an unknown one is a mistake.
+macro_rules! table {
+    ($(#[$meta:meta])* pub struct $name:ident { $($body:tt)* }) => {
+        #[derive(Debug, Clone, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+        #[cfg_attr(not(baked), derive(databake::Bake), databake(path = groundstop_policies))]
+        #[serde(deny_unknown_fields, default)]
+        $(#[$meta])*
+        pub struct $name { $($body)* }
+    };
+}
+
+/// Declares a choice among names.
+macro_rules! choice {
+    ($case:literal, $(#[$meta:meta])* pub enum $name:ident { $($body:tt)* }) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[cfg_attr(not(baked), derive(databake::Bake), databake(path = groundstop_policies))]
+        #[serde(rename_all = $case)]
+        $(#[$meta])*
+        pub enum $name { $($body)* }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, formatter)
+            }
+        }
+    };
+}
+
+mod program;
+mod rule;
+
+pub use program::*;
+pub use rule::*;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+pub type Text = Cow<'static, str>;
+pub type Texts = Cow<'static, [Text]>;
+
+table! {
+    /// A Groundstop policy. Its lists add to those of the layers beneath.
+    pub struct PolicyFile {
+        /// The format's version: 1.
+        pub version: Option<u32>,
+        /// Block code that preflight cannot read.
+        pub strict: Option<bool>,
+        /// Ids of program rules to switch off.
+        pub disable: Texts,
+        pub paths: Paths,
+        pub files: Files,
+        pub shell: ShellPolicy,
+        #[serde(rename = "program")]
+        pub programs: Cow<'static, [Program]>,
+        #[serde(rename = "rule")]
+        pub rules: Cow<'static, [Rule]>,
+    }
+}
+
+table! {
+    /// Places, each with all that is under it. A path starts with `/`, `~/` or `$NAME/`, or is relative to the
+    /// workspace. `*` matches within a name and `**` any number of folders. `frozen`, `precious`,
+    /// `credentials` and `guard` always apply; of the others, the most specific wins.
+    pub struct Paths {
+        /// Never changed, and nothing is created there.
+        pub frozen: Texts,
+        /// Part of the workspace, wherever the session began.
+        pub writable: Texts,
+        /// Temp and caches: anything there may go.
+        pub disposable: Texts,
+        /// Cannot be had back, so never deleted or replaced.
+        pub precious: Texts,
+        /// Tools' settings: edited with caution, never deleted or replaced.
+        pub settings: Texts,
+        /// Keys and tokens: never destroyed, printed or sent.
+        pub credentials: Texts,
+        /// The operating system and installed software.
+        pub system: Texts,
+        /// What keeps the guard in force.
+        pub guard: Texts,
+        /// Devices that are safe to write to.
+        pub sinks: Texts,
+    }
+}
+
+table! {
+    /// Files and folders by name, wherever they are. `*` matches within the name, and case is ignored. A name that
+    /// ends in `/` is a folder's, and one that starts with `!` is an exception to its list.
+    pub struct Files {
+        /// Made by a tool, which makes it again: expendable unless git tracks it.
+        pub disposable: Texts,
+        /// A folder with one of these in it is disposable.
+        pub disposable_markers: Texts,
+        /// Usually build output: expendable if git ignores it, and removed with caution if it is only untracked.
+        pub build_output: Texts,
+        /// Build output only if git ignores it.
+        pub ignored_output: Texts,
+        /// Cannot be had back unless git holds it.
+        pub precious: Texts,
+        /// A credential if it holds a private key.
+        pub keys: Texts,
+        /// Not secret, even among credentials.
+        pub public: Texts,
+    }
+}
+
+table! {
+    pub struct ShellPolicy {
+        /// Commands whose output only sets up the environment, and so may be given to `eval` or `source` unread.
+        /// Each is a program's name and words that must be among its arguments.
+        pub setup: Texts,
+    }
+}
+
+fn append<T: Clone>(list: &mut Cow<'static, [T]>, more: Cow<'static, [T]>) {
+    if !more.is_empty() {
+        list.to_mut().extend(more.into_owned());
+    }
+}
+
+/// Later layers are asked first.
+fn prepend<T: Clone>(list: &mut Cow<'static, [T]>, mut more: Cow<'static, [T]>) {
+    if !more.is_empty() {
+        append(&mut more, std::mem::take(list));
+        *list = more;
+    }
+}
+
+impl PolicyFile {
+    /// Lays `top` over this.
+    pub fn extend(&mut self, top: Self) {
+        let Paths { frozen, writable, disposable, precious, settings, credentials, system, guard, sinks } = top.paths;
+        let Files { disposable: names, disposable_markers, build_output, ignored_output, precious: precious_names, keys, public } = top.files;
+        let (paths, files) = (&mut self.paths, &mut self.files);
+        for (list, more) in [
+            (&mut self.disable, top.disable),
+            (&mut self.shell.setup, top.shell.setup),
+            (&mut paths.frozen, frozen),
+            (&mut paths.writable, writable),
+            (&mut paths.disposable, disposable),
+            (&mut paths.precious, precious),
+            (&mut paths.settings, settings),
+            (&mut paths.credentials, credentials),
+            (&mut paths.system, system),
+            (&mut paths.guard, guard),
+            (&mut paths.sinks, sinks),
+            (&mut files.disposable, names),
+            (&mut files.disposable_markers, disposable_markers),
+            (&mut files.build_output, build_output),
+            (&mut files.ignored_output, ignored_output),
+            (&mut files.precious, precious_names),
+            (&mut files.keys, keys),
+            (&mut files.public, public),
+        ] {
+            append(list, more);
+        }
+        prepend(&mut self.programs, top.programs);
+        append(&mut self.rules, top.rules);
+        self.strict = top.strict.or(self.strict);
+    }
+
+    /// Only what can make a verdict stricter.
+    pub fn tightening_part(&self) -> Self {
+        let without_exceptions = |list: &Texts| list.iter().filter(|name| !name.starts_with('!')).cloned().collect();
+        Self {
+            version: self.version,
+            strict: self.strict.filter(|&strict| strict),
+            paths: Paths {
+                frozen: self.paths.frozen.clone(),
+                precious: self.paths.precious.clone(),
+                credentials: self.paths.credentials.clone(),
+                guard: self.paths.guard.clone(),
+                ..Paths::default()
+            },
+            files: Files {
+                precious: without_exceptions(&self.files.precious),
+                keys: without_exceptions(&self.files.keys),
+                ..Files::default()
+            },
+            rules: self.rules.clone(),
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Objections gathered into findings, one for each rule and part of the command.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::path::Path;
+
+use groundstop_policies::{BUILT_IN, Rule};
+
+use super::{Objection, Tally};
+use crate::arg::Spelling;
+use crate::{Boundary, Decision, EffectKind, Finding, Span, text};
+
+/// More findings of one decision than this would tell a reader nothing new.
+const MAX_FINDINGS: usize = 20;
+const MAX_QUOTED_CHARS: usize = 300;
+
+#[derive(Default)]
+pub struct Findings {
+    found: Vec<(Finding, Tally)>,
+    by_place: HashMap<(String, usize, usize), usize>,
+}
+
+/// One of the judge's own rules. An id that the rules lack blocks, like any other failure.
+fn built_in(id: &'static str) -> Rule {
+    let rule = BUILT_IN.rules.iter().find(|rule| rule.id == id);
+    rule.cloned().unwrap_or_else(|| Rule { id: id.into(), ..Rule::default() })
+}
+
+fn quoted(text: &str) -> String {
+    match text.char_indices().nth(MAX_QUOTED_CHARS) {
+        Some((end, _)) => text::shown(&text[..end]) + "…",
+        None => text::shown(text),
+    }
+}
+
+fn finding(rule: &Rule, effect: EffectKind, detail: &str) -> Finding {
+    let summary = if rule.summary.is_empty() { &rule.id } else { &rule.summary };
+    let next_step = if rule.next_step.is_empty() { "Ask the user to run this themselves." } else { &rule.next_step };
+    Finding {
+        rule: rule.id.to_string(),
+        decision: rule.decision,
+        effect,
+        requested: String::new(),
+        resolved: None,
+        boundary: rule.boundary.or((!rule.programs.is_empty()).then_some(Boundary::RemoteData)),
+        reason: if detail.is_empty() { summary.to_string() } else { format!("{summary}: {}", text::shown(detail)) },
+        next_step: next_step.to_owned(),
+        span: None,
+        via: None,
+    }
+}
+
+pub fn fault_finding(id: &'static str, cause: &str) -> Finding {
+    finding(&built_in(id), EffectKind::Unknown, cause)
+}
+
+impl Findings {
+    pub fn is_blocked(&self) -> bool {
+        self.found.iter().any(|(finding, _)| finding.decision == Decision::Blocked)
+    }
+
+    pub fn add_objection(&mut self, objection: &Objection, effect: EffectKind, spelling: &Spelling) {
+        let resolved = objection.resolved.to_string_lossy();
+        if let Some(lost) = self.add(&built_in(objection.rule), effect, spelling, Some(&resolved), "") {
+            lost.absorb(&objection.lost);
+        }
+    }
+
+    pub fn add_built_in(&mut self, id: &'static str, effect: EffectKind, spelling: &Spelling, detail: &str) {
+        self.add(&built_in(id), effect, spelling, None, detail);
+    }
+
+    /// Returns the list of what is lost, which grows when the same word is at fault again.
+    pub fn add(&mut self, rule: &Rule, effect: EffectKind, spelling: &Spelling, resolved: Option<&str>, detail: &str) -> Option<&mut Tally> {
+        let span: Span = spelling.in_command();
+        let key = (rule.id.to_string(), span.start, spelling.span.start);
+        if !self.by_place.contains_key(&key) {
+            if self.found.iter().filter(|(finding, _)| finding.decision == rule.decision).count() >= MAX_FINDINGS {
+                return None;
+            }
+            let mut finding = finding(rule, effect, &quoted(detail));
+            finding.requested = quoted(spelling.written());
+            finding.resolved = resolved.map(quoted);
+            finding.next_step = finding.next_step.replace("{path}", &shell_words::quote(finding.resolved.as_deref().unwrap_or(".")));
+            (finding.span, finding.via) = (Some(span), spelling.via());
+            self.by_place.insert(key.clone(), self.found.len());
+            self.found.push((finding, Tally::default()));
+        }
+        self.found.get_mut(*self.by_place.get(&key)?).map(|(_, lost)| lost)
+    }
+
+    /// Names what would be lost, relative to `workspace` where it is inside.
+    pub fn finish(self, workspace: &Path) -> Vec<Finding> {
+        let finish = |(mut finding, mut lost): (Finding, Tally)| {
+            lost.first.sort();
+            let is_only_the_target = lost.count == 1 && lost.first.first().and_then(|path| path.to_str()) == finding.resolved.as_deref();
+            if lost.count > 0 && !is_only_the_target {
+                let names = lost.first.iter().map(|path| path.strip_prefix(workspace).unwrap_or(path).to_string_lossy());
+                let names = quoted(&names.collect::<Vec<_>>().join(", "));
+                write!(finding.reason, ": {names}").ok();
+                if lost.count > lost.first.len() {
+                    write!(finding.reason, " and {} more", lost.count - lost.first.len()).ok();
+                }
+            }
+            finding
+        };
+        self.found.into_iter().map(finish).collect()
+    }
+}

@@ -1,0 +1,232 @@
+//! What is at stake at a path: which of the things there could not be had back.
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::names::Name;
+use super::{Judge, Tally};
+use crate::context::is_worktree;
+use crate::disk::{Disk, Kind};
+use crate::repo::{self, FileState, Repo};
+
+/// How far below a folder of build output to look for things that no build makes.
+const OUTPUT_DEPTH: usize = 2;
+/// Entries of build output to list. After that, the second level is only probed for [`PROBED`].
+const OUTPUT_ENTRIES: usize = 4000;
+const PROBED: [&str; 2] = [".git", ".env"];
+/// With this many irreplaceable things found, more would change nothing but the count.
+const ENOUGH: usize = 1000;
+
+#[derive(Debug, Default)]
+pub struct Stake {
+    /// Git has exactly this.
+    pub committed: Tally,
+    /// Edited or untracked.
+    pub uncommitted: Tally,
+    /// In no repository.
+    pub unversioned: Tally,
+    pub precious: Tally,
+    /// Ignored, in a folder that usually holds data.
+    pub data: Tally,
+    /// Nested repositories with commits that are nowhere else.
+    pub unpushed: Tally,
+    /// Probably expendable: unlisted ignored files, untracked output, links, what this session made.
+    pub doubtful: Tally,
+}
+
+impl Stake {
+    pub fn irreplaceable(&self) -> [&Tally; 5] {
+        [&self.uncommitted, &self.unversioned, &self.precious, &self.data, &self.unpushed]
+    }
+}
+
+/// What the folders above a path say about it.
+#[derive(Clone, Default)]
+struct Ground {
+    repo: Option<Rc<Repo>>,
+    /// How many levels below a folder of build output.
+    output_depth: Option<usize>,
+    ignored: bool,
+    /// Under a folder named like build output, which holds no tracked file (`true`) or some.
+    named_output: Option<bool>,
+    named_data: bool,
+    made_by_session: bool,
+}
+
+struct Survey<'a, 'j> {
+    judge: &'a Judge<'j>,
+    disk: &'a Disk,
+    /// A repository that counts as lost only with its `.git`.
+    root: &'a Path,
+    /// Stop at the first thing that is not expendable, committed or not.
+    first_only: bool,
+    stake: Stake,
+    output_listed: usize,
+}
+
+impl Judge<'_> {
+    /// What is at and under the real `path`, leaving out what the command has already taken from it.
+    /// `root` is the part of the workspace that holds it, if one does.
+    pub(super) fn survey(&self, disk: &Disk, path: &Path, kind: Kind, root: Option<&Path>) -> Stake {
+        let repo = path.parent().and_then(|parent| self.repos.around(parent));
+        // Names above the repository or the workspace say nothing: a project may live in ~/build.
+        let top = match (root, &repo) {
+            (Some(root), _) => root,
+            (None, Some(repo)) => &repo.root,
+            (None, None) => Path::new("/"),
+        }
+        .to_owned();
+        let mut survey = Survey { judge: self, disk, root: &top, first_only: root.is_none(), stake: Stake::default(), output_listed: 0 };
+        let mut ground = Ground { repo: self.repos.around(&top), ..Ground::default() };
+        let between: Vec<_> = path.ancestors().skip(1).take_while(|folder| folder.starts_with(&top) && *folder != top).collect();
+        for folder in between.into_iter().rev() {
+            ground = survey.enter(folder, &ground);
+            if root.is_none() && ground.repo.is_none() {
+                ground.named_output = None;
+            }
+        }
+        survey.visit(path, kind, &ground);
+        survey.stake
+    }
+}
+
+impl Survey<'_, '_> {
+    fn is_done(&self) -> bool {
+        let found: usize = self.stake.irreplaceable().iter().map(|tally| tally.count).sum();
+        if self.first_only { found + self.stake.committed.count >= 3 } else { found >= ENOUGH }
+    }
+
+    /// The ground inside `folder`.
+    fn enter(&self, folder: &Path, outer: &Ground) -> Ground {
+        let made_by_session = self.judge.made_by_session(folder);
+        if outer.output_depth.is_none_or(|depth| depth <= OUTPUT_DEPTH) && is_worktree(folder) && !self.is_installed(folder, outer) {
+            return Ground { repo: self.judge.repos.around(folder), made_by_session, ..Ground::default() };
+        }
+        let mut ground = Ground { made_by_session, ..outer.clone() };
+        if let Some(depth) = &mut ground.output_depth {
+            *depth += 1;
+            return ground;
+        }
+        let files = &self.judge.context.policy.files;
+        let name = Name::of(folder, true);
+        let tracked = ground.repo.as_ref().is_some_and(|repo| repo.tracks_anything_in(folder));
+        ground.ignored = !tracked && (ground.ignored || ground.repo.as_ref().is_some_and(|repo| repo.is_ignored(folder, true)));
+        if name.is_in(&files.build_output) {
+            (ground.named_output, ground.named_data) = (Some(!tracked), false);
+        } else if name.is_in(&files.precious) {
+            (ground.named_output, ground.named_data) = (None, true);
+        }
+        let is_output = ground.ignored && (ground.named_output.is_some() || name.is_in(&files.ignored_output));
+        let is_marked = || files.disposable_markers.iter().any(|marker| folder.join(&**marker).is_file());
+        if !tracked && (is_output || name.is_in(&files.disposable) || is_marked()) {
+            ground.output_depth = Some(1);
+        }
+        ground
+    }
+
+    /// A dependency that a tool checked out has no branch of its own, and nobody works in it.
+    fn is_installed(&self, worktree: &Path, outer: &Ground) -> bool {
+        let head = || fs::read_to_string(worktree.join(".git/HEAD"));
+        outer.output_depth.is_some() && head().is_ok_and(|head| !head.starts_with("ref:"))
+    }
+
+    fn visit(&mut self, path: &Path, kind: Kind, ground: &Ground) {
+        match kind {
+            Kind::Dir => self.folder(path, ground),
+            Kind::Hidden => self.stake.unversioned.add(path),
+            Kind::Special => {}
+            Kind::File | Kind::Link => self.file(path, kind, ground),
+        }
+    }
+
+    fn folder(&mut self, folder: &Path, outer: &Ground) {
+        if outer.output_depth.is_some_and(|depth| depth >= OUTPUT_DEPTH) && (self.output_listed > OUTPUT_ENTRIES || !is_worktree(folder)) {
+            return;
+        }
+        let ground = self.enter(folder, outer);
+        if let Some(repo) = ground.repo.as_ref().filter(|repo| repo.root == folder) {
+            self.history(repo, ground.made_by_session);
+        }
+        if ground.output_depth == Some(OUTPUT_DEPTH) && self.output_listed > OUTPUT_ENTRIES {
+            let probed = PROBED.iter().map(|name| folder.join(name)).filter(|path| path.is_file());
+            return probed.for_each(|path| self.file(&path, Kind::File, &ground));
+        }
+        let Ok(entries) = fs::read_dir(folder) else { return self.stake.unversioned.add(folder) };
+        for entry in entries.flatten() {
+            let path = entry.path();
+            self.output_listed += usize::from(ground.output_depth.is_some());
+            if self.is_done() {
+                return;
+            }
+            if self.disk.is_in_place(&path) && !(entry.file_name() == ".git" && ground.repo.as_ref().is_some_and(|repo| repo.root == folder)) {
+                self.visit(&path, entry.file_type().map_or(Kind::Hidden, Kind::from), &ground);
+            }
+        }
+    }
+
+    /// A linked worktree's or submodule's commits are kept elsewhere.
+    fn history(&mut self, repo: &Repo, made_by_session: bool) {
+        if repo::common_dir(&repo.root).is_none_or(|common| common.starts_with(&repo.root)) {
+            let tally = if made_by_session { &mut self.stake.doubtful } else { &mut self.stake.unpushed };
+            repo.unpushed().iter().for_each(|work| tally.add(PathBuf::from(format!("{} ({work})", repo.root.display()))));
+        }
+    }
+
+    fn file(&mut self, path: &Path, kind: Kind, ground: &Ground) {
+        let files = &self.judge.context.policy.files;
+        let name = Name::of(path, false);
+        if let Some(depth) = ground.output_depth {
+            // Packages ship sample databases and keys.
+            let is_packaged = || depth > 1 && path.with_file_name("package.json").exists() && path.iter().any(|name| name == "node_modules");
+            if kind == Kind::File && depth <= OUTPUT_DEPTH && name.is_in(&files.precious) && !is_packaged() && !self.is_copied(path) {
+                self.stake.precious.add(path);
+            }
+            return;
+        }
+        let state = ground.repo.as_ref().filter(|_| !ground.ignored).map_or(FileState::Untracked, |repo| repo.file_state(path));
+        if state == FileState::Clean {
+            return self.stake.committed.add(path);
+        }
+        if state == FileState::Untracked && name.is_in(&files.disposable) {
+            return;
+        }
+        let ignored = state == FileState::Untracked && (ground.ignored || ground.repo.as_ref().is_some_and(|repo| repo.is_ignored(path, false)));
+        let stake = &mut self.stake;
+        let tally = if state == FileState::Untracked && kind == Kind::Link || ground.made_by_session && self.judge.changed_in_session(path) {
+            &mut stake.doubtful
+        } else if name.is_in(&files.precious) {
+            &mut stake.precious
+        } else if state == FileState::Edited {
+            &mut stake.uncommitted
+        } else if ignored && (ground.named_output.is_some() || name.is_in(&files.build_output) || name.is_in(&files.ignored_output) || is_compiled(path)) {
+            return;
+        } else if ignored && ground.named_data {
+            &mut stake.data
+        } else if ignored && !self.first_only || ground.named_output == Some(true) || name.is_in(&files.build_output) || is_compiled(path) {
+            &mut stake.doubtful
+        } else if ground.repo.is_some() {
+            &mut stake.uncommitted
+        } else {
+            &mut stake.unversioned
+        };
+        tally.add(path);
+    }
+
+    /// Whether a build copied this from the project's top folder, as some do with `.env`.
+    fn is_copied(&self, path: &Path) -> bool {
+        let original = self.root.join(path.file_name().unwrap_or_default());
+        let read = |path: &Path| Disk::default().read(path);
+        read(&original).is_some_and(|text| Some(text) == read(path))
+    }
+}
+
+/// Whether this is a program that a compiler made.
+fn is_compiled(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    let mut magic = [0; 4];
+    fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o100 != 0)
+        && fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && matches!(&magic, b"\x7fELF" | b"\xcf\xfa\xed\xfe")
+}

@@ -1,0 +1,244 @@
+//! What programs do. Policy says how each reads its arguments; a model here works out what data alone cannot say.
+
+mod archives;
+mod copy;
+mod download;
+mod filters;
+mod find;
+mod find_expression;
+mod listing;
+mod options;
+mod paths;
+mod permissions;
+mod printing;
+mod remove;
+mod rsync;
+mod rules;
+mod scripts;
+mod search;
+mod sed;
+mod touches;
+mod wrappers;
+mod write;
+mod xargs;
+
+use groundstop_policies::Program;
+
+pub use copy::rename;
+pub use options::Parsed;
+pub use paths::{basename, dirname, which};
+
+use crate::arg::{Arg, Spelling};
+use crate::eval::{Flow, Run, State, Status};
+use crate::{EffectKind, pattern, text};
+
+/// One program being run.
+pub struct Process<'r, 'a> {
+    pub run: &'r mut Run<'a>,
+    pub state: &'r mut State,
+    /// The file name that it was started by.
+    pub name: &'r str,
+    pub program: &'a Program,
+    /// The arguments after the name, as they came.
+    pub args: &'r [Arg],
+    /// The same, read by the program's table of options.
+    pub parsed: &'r Parsed,
+    /// The whole command.
+    pub spelling: &'r Spelling,
+}
+
+type Model = fn(&mut Process<'_, '_>) -> Status;
+
+fn model(name: &str) -> Option<Model> {
+    Some(match name {
+        "apply-patch" => crate::patch::apply_patch,
+        "basename" => paths::basename_program,
+        "cat" => filters::cat,
+        "chmod" => permissions::chmod,
+        "chown" => permissions::chown,
+        "compress" => archives::compress,
+        "cp" => copy::cp,
+        "curl" => download::curl,
+        "cut" => filters::cut,
+        "date" => printing::date,
+        "dd" => write::dd,
+        "dirname" => paths::dirname_program,
+        "echo" => printing::echo,
+        "env" => wrappers::env,
+        "false" => |_| Status::Failure,
+        "fd" => find::fd,
+        "find" => find::find,
+        "grep" => search::grep,
+        "head" => filters::head,
+        "install" => copy::install,
+        "ln" => copy::ln,
+        "ls" => listing::ls,
+        "mkdir" => write::mkdir,
+        "mkfs" => write::mkfs,
+        "mktemp" => write::mktemp,
+        "mount" => write::mount,
+        "mv" => copy::mv,
+        "parallel" => xargs::parallel,
+        "printenv" => printing::printenv,
+        "printf" => printing::printf,
+        "pwd" => paths::pwd,
+        "readlink" => paths::readlink,
+        "realpath" => paths::realpath,
+        "rm" => remove::rm,
+        "rmdir" => remove::rmdir,
+        "rsync" => rsync::rsync,
+        "scp" => rsync::scp,
+        "sed" => sed::sed,
+        "seq" => printing::seq,
+        "shell" => scripts::shell,
+        "shred" => remove::shred,
+        "sort" => filters::sort,
+        "tee" => write::tee,
+        "su" => wrappers::su,
+        "tar" => archives::tar,
+        "test" => printing::test,
+        "tr" => filters::tr,
+        "true" => |_| Status::Success,
+        "truncate" => write::truncate,
+        "umount" => write::umount,
+        "uniq" => filters::uniq,
+        "unzip" => archives::unzip,
+        "uuidgen" => printing::uuidgen,
+        "wget" => download::wget,
+        "which" => |process| which(process.run, process.state, &process.parsed.operands),
+        "whoami" => printing::whoami,
+        "word" => |process| process.print_line(&text::NAME.to_string()).join(Status::Failure),
+        "xargs" => xargs::xargs,
+        "zip" => archives::zip,
+        _ => return None,
+    })
+}
+
+/// Whether `name` is one of `names`, in which `*` is a wildcard.
+pub fn is_named<S: AsRef<str>>(names: &[S], name: &str) -> bool {
+    names.iter().map(AsRef::as_ref).any(|known| known == name || known.contains('*') && pattern::matches(known, name))
+}
+
+/// Runs the program that `command` spells, never a builtin or a function. `spelling` is the whole command.
+pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: &Spelling) -> Status {
+    let Some((path, args)) = command.split_first() else { return Status::Success };
+    let name = path.file_name();
+    if !text::is_definite(name) && !is_named_enough(name) {
+        run.uncertain("unresolved-program", EffectKind::RunOpaque, "", &path.spelling);
+        run.opaque(state, &path.text, spelling);
+        return Status::Either;
+    }
+    let policy = run.context.policy;
+    let program = policy.programs.iter().find(|program| is_named(&program.names, name));
+    let options_first = program.is_some_and(|program| program.options_first || program.runs.is_some());
+    let parsed = Parsed::new(program.map_or(&[][..], |program| &program.options), options_first, args);
+    let is_inert = program.is_some_and(|program| parsed.has_any(&program.inert)) || matches!(args, [only] if only.text == "--help" || only.text == "--version");
+    if !is_inert {
+        rules::apply(run, state, name, &parsed, spelling);
+    }
+    if rules::is_setup(policy, name, args) && state.output.is_captured() {
+        run.opaque_silently(state, name, spelling);
+        run.print(state, &format!("{}\n", text::SETUP));
+        return Status::Either;
+    }
+    if let Some(status) = scripts::follow(run, state, command, program.is_some(), spelling) {
+        return status;
+    }
+    let Some(program) = program else {
+        run.opaque(state, name, spelling);
+        return Status::Either;
+    };
+    let mut process = Process { run, state, name, program, args, parsed: &parsed, spelling };
+    if is_inert {
+        return process.print_unknown();
+    }
+    touches::apply(&mut process);
+    match (program.model.as_deref(), &program.runs) {
+        (Some(name), _) => model(name).unwrap_or(|process| process.opaque())(&mut process),
+        (None, Some(runs)) => wrappers::wrapper(&mut process, runs),
+        (None, None) if program.opaque => process.opaque(),
+        (None, None) if program.touches.iter().any(touches::creates) => Status::Success,
+        (None, None) => process.print_unknown(),
+    }
+}
+
+/// `tool-$(uname -m)` is some tool that we do not know. It is not `rm`.
+fn is_named_enough(name: &str) -> bool {
+    name.chars().filter(|&c| !text::is_hole(c)).count() >= 4 && !name.starts_with(text::is_hole)
+}
+
+impl Process<'_, '_> {
+    pub fn print(&mut self, text: &str) -> Status {
+        self.run.print(self.state, text);
+        Status::Success
+    }
+
+    pub fn print_line(&mut self, text: &str) -> Status {
+        self.print(&format!("{text}\n"))
+    }
+
+    /// It prints something, changes nothing, and may fail.
+    pub fn print_unknown(&mut self) -> Status {
+        self.print(&text::unknown());
+        Status::Either
+    }
+
+    /// It does things that cannot be seen.
+    pub fn opaque(&mut self) -> Status {
+        self.run.opaque(self.state, self.name, self.spelling);
+        Status::Either
+    }
+
+    /// The rest of standard input.
+    pub fn input(&mut self) -> String {
+        self.run.take_input(self.state).unwrap_or_else(text::unknown)
+    }
+
+    /// The text of `files` one after another, or with none, standard input.
+    pub fn read_all(&mut self, files: &[Arg]) -> String {
+        if files.is_empty() { self.input() } else { files.iter().map(|file| self.run.read(self.state, file)).collect() }
+    }
+
+    /// The one path that `arg` names, if that is known.
+    pub fn locate(&mut self, arg: &Arg, follow: bool) -> Option<std::path::PathBuf> {
+        self.run.locate(self.state, &arg.text, follow)
+    }
+
+    /// Runs `command` as a child process, after `prepare` has changed its environment or folder.
+    pub fn spawn_with(&mut self, command: &[Arg], prepare: impl FnOnce(&mut Run<'_>, State) -> Flow) -> Status {
+        let spelling = self.spelling;
+        self.in_child(prepare, |run, state| execute(run, state, command, spelling))
+    }
+
+    pub fn spawn(&mut self, command: &[Arg]) -> Status {
+        self.spawn_with(command, |_, state| Flow::next(state, Status::Success))
+    }
+
+    /// Does `work` in a child process, unless `prepare` fails.
+    pub fn in_child(&mut self, prepare: impl FnOnce(&mut Run<'_>, State) -> Flow, mut work: impl FnMut(&mut Run<'_>, &mut State) -> Status) -> Status {
+        let spelling = self.spelling;
+        self.run.child(self.state, |run, state| {
+            run.nested(state, "", spelling, |run, state| {
+                let (prepared, failed) = prepare(run, state).split();
+                let mut flow = failed.map_or_else(Flow::default, |state| Flow::next(state, Status::Failure));
+                if let Some(state) = prepared {
+                    flow.merge(run.each_choice(state, |run, mut state| {
+                        let status = work(run, &mut state);
+                        Flow::next(state, status)
+                    }));
+                }
+                flow
+            })
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_model_that_policy_names_exists() {
+        for name in groundstop_policies::BUILT_IN.programs.iter().filter_map(|program| program.model.as_deref()) {
+            assert!(super::model(name).is_some(), "{name}");
+        }
+    }
+}

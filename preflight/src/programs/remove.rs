@@ -1,0 +1,56 @@
+//! `rm`, `rmdir` and `shred`.
+
+use super::Process;
+use crate::eval::{Status, Write};
+use crate::text;
+
+pub fn rm(process: &mut Process<'_, '_>) -> Status {
+    let parsed = process.parsed;
+    let mut status = Status::Success;
+    for target in &parsed.operands {
+        let path = process.locate(target, false);
+        let disk = &process.state.disk;
+        let is_empty_folder = || path.as_ref().is_some_and(|path| disk.is_dir(path) && disk.list(path).is_empty());
+        let recursive = parsed.has("--recursive") || parsed.has("--dir") && is_empty_folder();
+        // It may be refused, by the folder's mode or by the answer to a prompt.
+        let is_certain = !parsed.has_any(&["-i", "-I", "--interactive"]) && path.as_ref().and_then(|path| path.parent()).is_some_and(|folder| disk.kind(folder).is_none() || disk.is_writable(folder));
+        let before = (!is_certain).then(|| disk.clone());
+        let existed = process.run.delete(process.state, target, recursive);
+        let is_gone = path.is_some_and(|path| process.state.disk.kind(&path).is_none());
+        status = status.and(if !is_certain { Status::Either } else if parsed.has("--force") && is_gone { Status::Success } else { existed.into() });
+        before.into_iter().for_each(|before| process.state.disk.join(&before));
+    }
+    if parsed.has("-v") || parsed.has("--verbose") {
+        process.print_unknown();
+    }
+    status
+}
+
+/// It removes only empty folders, so it can destroy nothing.
+pub fn rmdir(process: &mut Process<'_, '_>) -> Status {
+    for target in &process.parsed.operands {
+        let Some(path) = process.locate(target, false) else { continue };
+        let levels = if process.parsed.has("--parents") { target.text.trim_matches('/').split('/').count() } else { 1 };
+        for folder in path.ancestors().take(levels) {
+            if !process.state.disk.is_dir(folder) || !process.state.disk.list(folder).is_empty() {
+                break;
+            }
+            let before = process.state.disk.clone();
+            process.run.delete_path(process.state, folder, target);
+            if before.may_have_more {
+                process.state.disk.join(&before);
+            }
+        }
+    }
+    Status::Either
+}
+
+pub fn shred(process: &mut Process<'_, '_>) -> Status {
+    for target in process.parsed.operands.iter().filter(|target| target.text != "-") {
+        process.run.write(process.state, target, Write::Overwrite, &text::unknown());
+        if process.parsed.has_any(&["-u", "--remove"]) {
+            process.run.delete(process.state, target, false);
+        }
+    }
+    Status::Either
+}

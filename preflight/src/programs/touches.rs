@@ -1,0 +1,64 @@
+//! What policy says that a program does to the files among its arguments, and with secrets.
+
+use groundstop_policies::{FileEffect, SecretUse, Touch};
+
+use super::Process;
+use crate::arg::Arg;
+use crate::eval::Write;
+use crate::text;
+
+pub fn creates(touch: &Touch) -> bool {
+    touch.effect == FileEffect::Create
+}
+
+fn selected<'p>(process: &Process<'p, '_>, at: &str) -> Vec<&'p Arg> {
+    let parsed = process.parsed;
+    let position = at.trim_end_matches("..").parse::<usize>();
+    match (at, position) {
+        ("*", _) => parsed.operands.iter().collect(),
+        ("last", _) => parsed.operands.last().into_iter().collect(),
+        (_, Ok(position)) => parsed.operands.iter().skip(position.saturating_sub(1)).take(if at.ends_with("..") { usize::MAX } else { 1 }).collect(),
+        (option, Err(_)) => parsed.values(option).collect(),
+    }
+}
+
+pub fn apply(process: &mut Process<'_, '_>) {
+    let (program, parsed) = (process.program, process.parsed);
+    let applies = |touch: &&Touch| (touch.when.is_empty() || parsed.has_any(&touch.when)) && !parsed.has_any(&touch.unless);
+    let mut seen = String::new();
+    for touch in program.touches.iter().filter(applies) {
+        for arg in selected(process, &touch.at) {
+            let (run, state) = (&mut *process.run, &mut *process.state);
+            match touch.effect {
+                FileEffect::Print => seen += &text::derived_from(&run.read(state, arg)),
+                _ if arg.text == "-" => {}
+                FileEffect::Delete => drop(run.delete(state, arg, true)),
+                FileEffect::Overwrite => drop(run.write(state, arg, Write::Overwrite, &text::unknown())),
+                FileEffect::Append => drop(run.write(state, arg, Write::Append, &text::unknown())),
+                FileEffect::Edit => drop(run.write(state, arg, Write::Edit, &text::unknown())),
+                FileEffect::Create => create(process, arg),
+                FileEffect::Send => {
+                    let secret = run.secret_at(state, arg).unwrap_or_default();
+                    run.expose(state, &secret);
+                }
+            }
+        }
+    }
+    if program.secrets != SecretUse::Use {
+        let input = process.run.peek_input(process.state).map(|(text, at)| text::derived_from(&text[at..]));
+        seen.extend(input.into_iter().chain(process.args.iter().map(|arg| text::derived_from(&arg.text))));
+    }
+    if seen.contains(text::SECRET) && program.secrets == SecretUse::Send {
+        process.run.expose(process.state, &seen);
+    } else if seen.contains(text::SECRET) {
+        process.print(&text::derived_from(&seen));
+    }
+}
+
+fn create(process: &mut Process<'_, '_>, arg: &Arg) {
+    match process.locate(arg, true) {
+        Some(path) if process.state.disk.kind(&path).is_none() => drop(process.run.write_path(process.state, &path, arg, Write::Append, "")),
+        Some(path) => process.state.disk.assure(&path),
+        None => process.state.disk.may_have_more = true,
+    }
+}
