@@ -16,6 +16,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Give the verdict on a command, without running or recording it
+    Check(commands::check::Args),
+    /// List, test and trust the rules
+    Policy(commands::policy::Args),
     /// Put the guard in front of an agent
     Install(commands::install::Args),
     /// Take out what `install` added
@@ -39,6 +43,8 @@ fn main() -> ExitCode {
         return commands::hook::run(&args);
     }
     match Cli::parse().command {
+        Command::Check(args) => commands::check::run(&args),
+        Command::Policy(args) => commands::policy::run(&args),
         Command::Install(args) => commands::install::install(&args),
         Command::Uninstall(args) => commands::install::uninstall(&args),
         Command::Doctor(args) => commands::doctor::run(&args),

@@ -3,6 +3,7 @@
 
 mod entry;
 mod error;
+mod history;
 mod log;
 mod places;
 mod record;
@@ -12,6 +13,7 @@ mod session;
 
 pub use entry::{Entry, Event, Judgement, Layer, Outcome, RecordId};
 pub use error::Error;
+pub use history::History;
 pub use log::{Change, Damage, Filter, Follower, Limits, Log, Problem, Records, Verification};
 pub use places::Places;
 pub use record::Record;

@@ -48,7 +48,8 @@ pub fn text(path: &Path) -> Result<Option<String>, PolicyError> {
 }
 
 pub fn toml<T: serde::de::DeserializeOwned>(path: &Path, text: &str) -> Result<T, PolicyError> {
-    toml::from_str(text).map_err(|error| PolicyError::at(path, text, error.span().unwrap_or_default().start, error.message()))
+    toml::from_str(text)
+        .map_err(|error| PolicyError::at(path, text, error.span().unwrap_or_default().start, error.message()))
 }
 
 /// Parses a file that is to be laid over `beneath`.
@@ -101,13 +102,17 @@ fn first_mistake(file: &PolicyFile, beneath: &PolicyFile) -> Option<Mistake> {
     ];
     let disabled = |id: &str| match beneath.rules.iter().chain(&*file.rules).find(|rule| rule.id == id) {
         None => Some(format!("there is no rule `{id}`")),
-        Some(rule) => rule.programs.is_empty().then(|| format!("`{id}` is not a program rule, so it cannot be disabled")),
+        Some(rule) => {
+            rule.programs.is_empty().then(|| format!("`{id}` is not a program rule, so it cannot be disabled"))
+        }
     };
     let mut ids: std::collections::HashSet<_> = beneath.rules.iter().map(|rule| &rule.id).collect();
     let repeated = file.rules.iter().position(|rule| !ids.insert(&rule.id));
     let repeated = repeated.map(|index| (format!("rule.{index}.id"), "another rule has this id".to_owned()));
     (places.iter().find_map(|(key, list)| within(&format!("paths.{key}"), list, |path| path_mistake(path))))
-        .or_else(|| names.iter().find_map(|(key, list)| within(&format!("files.{key}"), list, |name| name_mistake(name))))
+        .or_else(|| {
+            names.iter().find_map(|(key, list)| within(&format!("files.{key}"), list, |name| name_mistake(name)))
+        })
         .or_else(|| within("disable", &file.disable, |id| disabled(id)))
         .or_else(|| within("program", &file.programs, program_mistake))
         .or_else(|| within("rule", &file.rules, rule_mistake))
@@ -153,7 +158,8 @@ fn program_mistake(program: &Program) -> Option<String> {
         let mut valued = program.options.iter().filter(|option| option.contains('='));
         valued.any(|option| option.trim_end_matches(['=', '?']).split(' ').any(|spelling| spelling == name))
     };
-    let is_operand = |at: &str| matches!(at, "*" | "last") || at.trim_end_matches("..").parse().is_ok_and(|n: usize| n > 0);
+    let is_operand =
+        |at: &str| matches!(at, "*" | "last") || at.trim_end_matches("..").parse().is_ok_and(|n: usize| n > 0);
     let unknown = program.touches.iter().find(|touch| !is_operand(&touch.at) && !takes_value(&touch.at))?;
     Some(format!("`at = \"{}\"` is neither `*`, `2`, `2..`, `last` nor a listed option with a value", unknown.at))
 }

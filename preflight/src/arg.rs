@@ -22,7 +22,11 @@ pub struct Source {
 impl Source {
     /// The same code, reached from `caller`.
     pub fn anchored_at(self: &Rc<Self>, caller: &Spelling) -> Rc<Self> {
-        if self.anchor.is_none() { self.clone() } else { Rc::new(Self { anchor: Some(caller.in_command()), ..(**self).clone() }) }
+        if self.anchor.is_none() {
+            self.clone()
+        } else {
+            Rc::new(Self { anchor: Some(caller.in_command()), ..(**self).clone() })
+        }
     }
 }
 

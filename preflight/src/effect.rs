@@ -11,24 +11,57 @@ use crate::EffectKind;
 #[derive(Debug, Clone, Copy)]
 pub enum Effect<'a> {
     /// With all that is under it.
-    Delete { path: &'a Path, scope: Scope },
-    Overwrite { path: &'a Path, scope: Scope },
+    Delete {
+        path: &'a Path,
+        scope: Scope,
+    },
+    Overwrite {
+        path: &'a Path,
+        scope: Scope,
+    },
     /// A change that starts from the file's present content.
-    Edit { path: &'a Path, append: bool },
+    Edit {
+        path: &'a Path,
+        append: bool,
+    },
     /// Something new, where nothing is.
-    Create { path: &'a Path },
+    Create {
+        path: &'a Path,
+    },
     /// Whatever is at `to` is a separate effect.
-    Move { from: &'a Path, to: &'a Path },
+    Move {
+        from: &'a Path,
+        to: &'a Path,
+    },
     /// `harsh` if it locks the owner out or lets everyone in.
-    Permissions { path: &'a Path, recursive: bool, harsh: bool },
+    Permissions {
+        path: &'a Path,
+        recursive: bool,
+        harsh: bool,
+    },
     /// `lost` names what git could not give back.
-    DiscardGitState { rule: &'static str, repository: &'a Path, lost: &'a [String] },
+    DiscardGitState {
+        rule: &'static str,
+        repository: &'a Path,
+        lost: &'a [String],
+    },
     /// A program rule of the policy matched. `detail` says what it would destroy.
-    Ruled { rule: &'a Rule, detail: &'a str },
-    ExposeSecret { path: &'a Path },
-    RunOpaque { program: &'a str },
+    Ruled {
+        rule: &'a Rule,
+        detail: &'a str,
+    },
+    ExposeSecret {
+        path: &'a Path,
+    },
+    RunOpaque {
+        program: &'a str,
+    },
     /// The guard cannot tell what would happen.
-    Uncertain { rule: &'static str, kind: EffectKind, cause: &'a str },
+    Uncertain {
+        rule: &'static str,
+        kind: EffectKind,
+        cause: &'a str,
+    },
 }
 
 /// How a target came to be chosen. Naming a file shows that it was meant.

@@ -22,7 +22,9 @@ mod verdict;
 
 use std::panic::{self, AssertUnwindSafe};
 
-pub use context::{Action, Context, Dialect, Environment, ProcessEnvironment, SessionFacts, Shell, Variable, Workspace};
+pub use context::{
+    Action, Context, Dialect, Environment, ProcessEnvironment, SessionFacts, Shell, Variable, Workspace,
+};
 pub use effect::Change;
 pub use limits::MAX_COMMAND_BYTES;
 pub use refusal::{Refusal, printable};
@@ -40,12 +42,14 @@ pub const STACK_BYTES: usize = 8 << 20;
 pub fn check(action: &Action<'_>, context: &Context<'_>) -> Verdict {
     let text = action.text();
     if text.len() > MAX_COMMAND_BYTES {
-        return Verdict::fault(Fault::Limit, format!("it is {} bytes long, and the limit is 1 MiB", text.len()));
+        return Verdict::fault(Fault::Limit, "it is longer than 1 MiB");
     }
     if text.contains('\0') && !matches!(action, Action::Patch { .. }) {
         return Verdict::fault(Fault::BadInput, "it holds a NUL byte");
     }
-    let judged = panic::catch_unwind(AssertUnwindSafe(|| eval::verdict(context, &text, |run, state, whole| evaluate(action, run, state, whole))));
+    let judged = panic::catch_unwind(AssertUnwindSafe(|| {
+        eval::verdict(context, &text, |run, state, whole| evaluate(action, run, state, whole))
+    }));
     judged.unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Verdict::fault(Fault::Internal, format!("preflight panicked: {}", message.unwrap_or("no message")))
@@ -66,6 +70,8 @@ fn evaluate(action: &Action<'_>, run: &mut Run<'_>, mut state: State, whole: &Sp
         Action::Patch { .. } => patch::apply(run, &mut state, whole),
         Action::Delete { path, recursive } => drop(run.delete(&mut state, &arg(path), recursive)),
         Action::Move { from, to } => patch::move_file(run, &mut state, &arg(from), &arg(to)),
-        Action::Write { path, append } => patch::write_file(run, &mut state, &arg(path), if append { Write::Append } else { Write::Overwrite }),
+        Action::Write { path, append } => {
+            patch::write_file(run, &mut state, &arg(path), if append { Write::Append } else { Write::Overwrite })
+        }
     }
 }

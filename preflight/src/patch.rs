@@ -25,7 +25,9 @@ pub fn apply(run: &mut Run<'_>, state: &mut State, patch: &Spelling) {
         offset += line.len();
         // Codex reads a header that is indented, except inside an update, where a space starts a line of context.
         let header = if updated.is_some() { line } else { line.trim_start_matches([' ', '\t', '\u{feff}']) };
-        let Some((verb, path)) = header.strip_prefix("*** ").and_then(|header| header.split_once(':')) else { continue };
+        let Some((verb, path)) = header.strip_prefix("*** ").and_then(|header| header.split_once(':')) else {
+            continue;
+        };
         let end = start + line.trim_end().len();
         let span = Span { start: end - path.trim().len(), end };
         let file = Arg::new(path.trim(), &Spelling { source: patch.source.clone(), span });

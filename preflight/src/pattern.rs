@@ -8,7 +8,10 @@ enum Token {
     One,
     Star,
     Digits,
-    Class { negated: bool, members: Vec<Member> },
+    Class {
+        negated: bool,
+        members: Vec<Member>,
+    },
     /// `@(a|b)` and the other extended forms, by their leading character.
     Group(char, Vec<Vec<Token>>),
 }

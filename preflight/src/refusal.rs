@@ -48,12 +48,18 @@ impl Refusal<'_> {
             write!(out, "\n  {before}{at_fault}{after}\n  {:indent$}{underline}", "", indent = before.width())?;
         }
         let boundary = finding.boundary.map(|boundary| format!("<{boundary}>"));
-        let requested = finding.requested.lines().next().filter(|_| finding.resolved.is_some() || finding.via.is_some());
-        let steps: Vec<_> = [requested, finding.resolved.as_deref(), boundary.as_deref()].into_iter().flatten().collect();
+        let requested =
+            finding.requested.lines().next().filter(|_| finding.resolved.is_some() || finding.via.is_some());
+        let steps: Vec<_> =
+            [requested, finding.resolved.as_deref(), boundary.as_deref()].into_iter().flatten().collect();
         if !steps.is_empty() {
             let steps = steps.iter().enumerate().filter(|&(index, step)| index == 0 || steps[index - 1] != *step);
             let steps: Vec<_> = steps.map(|(_, step)| printable(step)).collect();
-            let effect = if finding.effect == EffectKind::Unknown { String::new() } else { format!("{} ", finding.effect).replace('_', " ") };
+            let effect = if finding.effect == EffectKind::Unknown {
+                String::new()
+            } else {
+                format!("{} ", finding.effect).replace('_', " ")
+            };
             write!(out, "\n  {effect}{}", steps.join(" → "))?;
             finding.via.iter().try_for_each(|via| write!(out, " (in {})", printable(via)))?;
         }
@@ -70,7 +76,11 @@ impl Refusal<'_> {
             None => printable(text).into_owned(),
         };
         let cut = before.char_indices().rev().nth(CONTEXT_CHARS).map(|(at, _)| format!("…{}", &before[at..]));
-        Some((printable(cut.as_deref().unwrap_or(before)).into_owned(), start(at_fault, SHOWN_CHARS), start(after, CONTEXT_CHARS)))
+        Some((
+            printable(cut.as_deref().unwrap_or(before)).into_owned(),
+            start(at_fault, SHOWN_CHARS),
+            start(after, CONTEXT_CHARS),
+        ))
     }
 }
 

@@ -89,7 +89,12 @@ pub fn covering<S: AsRef<str>>(values: &[S]) -> String {
     let any = |test: &dyn Fn(&str) -> bool| middles().any(test);
     let hole = if any(&|middle| middle.contains(SECRET)) {
         SECRET
-    } else if any(&|middle| middle.contains([ANY, SETUP, ' ', '\n']) || middle.contains("..") || start == 0 && middle.starts_with('/') || start + end == 0 && middle.is_empty()) {
+    } else if any(&|middle| {
+        middle.contains([ANY, SETUP, ' ', '\n'])
+            || middle.contains("..")
+            || start == 0 && middle.starts_with('/')
+            || start + end == 0 && middle.is_empty()
+    }) {
         ANY
     } else if any(&|middle| middle.contains(['/', BELOW])) {
         BELOW

@@ -6,10 +6,10 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::{env, fmt, io};
 
-use groundstop_evidence::{Entry, Event, Judgement, Layer, Log, Outcome, Places, RecordId, Session};
+use groundstop_evidence::{Entry, Event, History, Judgement, Layer, Log, Outcome, Places, RecordId, Session};
 use groundstop_policies::Policy;
 use groundstop_preflight::{
-    Action, Context, Environment, Execution, Fault, ProcessEnvironment, Refusal, Verdict, Workspace,
+    Action, Context, Environment, Execution, Fault, ProcessEnvironment, Refusal, SessionFacts, Verdict, Workspace,
 };
 
 const BINARIES: [&str; 2] = ["groundstop", "groundstop-sh"];
@@ -209,6 +209,8 @@ fn check(caller: &Caller<'_>, places: &Places, action: &Action<'_>, setting: &mu
         let policy = Policy::load(&places.config_dir, &workspace.root)
             .map_err(|error| Verdict::fault(Fault::BrokenPolicy, error))?;
         setting.policy_digest = Some(policy.digest().to_owned());
+        let history =
+            caller.session.zip(session).map(|(id, session)| History::new(Log::new(places), id, session.started));
         let context = Context {
             policy: &policy,
             environment: caller.environment,
@@ -216,7 +218,7 @@ fn check(caller: &Caller<'_>, places: &Places, action: &Action<'_>, setting: &mu
             home: &places.home,
             workspace: &workspace,
             guard_paths: &guard_paths(caller, places),
-            session_start: session.map(|session| session.started),
+            session: history.as_ref().map(|history| history as &dyn SessionFacts),
             by_person: caller.by_person,
         };
         Ok(groundstop_preflight::check(action, &context))

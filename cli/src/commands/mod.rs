@@ -1,10 +1,12 @@
 //! One module for each subcommand.
 
+pub mod check;
 pub mod doctor;
 pub mod hook;
 pub mod install;
 pub mod log;
 pub mod mcp;
+pub mod policy;
 mod report;
 pub mod show;
 mod verify;

@@ -14,9 +14,13 @@ pub type Reported = Result<ExitCode, Box<dyn Error>>;
 
 /// Runs `report` on the log and standard output. A reader that stops reading is no error.
 pub fn on_log(report: impl FnOnce(&Log, &mut dyn Write) -> Reported) -> ExitCode {
+    on_output(|out| report(&Log::new(&Places::find()?), out))
+}
+
+pub fn on_output(report: impl FnOnce(&mut dyn Write) -> Reported) -> ExitCode {
     let run = || -> Reported {
         let mut out = BufWriter::new(io::stdout().lock());
-        let code = report(&Log::new(&Places::find()?), &mut out)?;
+        let code = report(&mut out)?;
         unless_closed(out.flush())?;
         Ok(code)
     };

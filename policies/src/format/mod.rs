@@ -135,7 +135,15 @@ impl PolicyFile {
     /// Lays `top` over this.
     pub fn extend(&mut self, top: Self) {
         let Paths { frozen, writable, disposable, precious, settings, credentials, system, guard, sinks } = top.paths;
-        let Files { disposable: names, disposable_markers, build_output, ignored_output, precious: precious_names, keys, public } = top.files;
+        let Files {
+            disposable: names,
+            disposable_markers,
+            build_output,
+            ignored_output,
+            precious: precious_names,
+            keys,
+            public,
+        } = top.files;
         let (paths, files) = (&mut self.paths, &mut self.files);
         for (list, more) in [
             (&mut self.disable, top.disable),

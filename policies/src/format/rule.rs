@@ -28,6 +28,12 @@ table! {
     }
 }
 
+impl Rule {
+    pub fn boundary(&self) -> Option<Boundary> {
+        self.boundary.or((!self.programs.is_empty()).then_some(Boundary::RemoteData))
+    }
+}
+
 choice! { "SCREAMING_SNAKE_CASE",
     /// Ordered, so that the strictest wins.
     #[derive(Default)]

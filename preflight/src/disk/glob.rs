@@ -30,13 +30,21 @@ struct Search<'a> {
 
 impl Disk {
     /// The matches of `pattern`, sorted, spelt as the shell spells them. `visited` counts the entries looked at.
-    pub fn glob(&self, cwd: &Path, pattern: &str, options: GlobOptions, visited: &mut usize) -> Result<Vec<String>, TooMany> {
+    pub fn glob(
+        &self,
+        cwd: &Path,
+        pattern: &str,
+        options: GlobOptions,
+        visited: &mut usize,
+    ) -> Result<Vec<String>, TooMany> {
         let mut search = Search { disk: self, options, visited };
-        let mut found = vec![(String::new(), if pattern.starts_with('/') { PathBuf::from("/") } else { cwd.to_owned() })];
+        let mut found =
+            vec![(String::new(), if pattern.starts_with('/') { PathBuf::from("/") } else { cwd.to_owned() })];
         let mut components = pattern.split('/').peekable();
         while let Some(component) = components.next() {
             let is_last = components.peek().is_none();
-            let compiled = Pattern::new(&if options.ignore_case { component.to_lowercase() } else { component.to_owned() });
+            let compiled =
+                Pattern::new(&if options.ignore_case { component.to_lowercase() } else { component.to_owned() });
             let literal = Pattern::new(component).literal();
             let mut next = Vec::new();
             for partial in found {
@@ -75,10 +83,18 @@ impl Search<'_> {
         if *self.visited > MAX_ENTRIES { Err(TooMany) } else { Ok(names) }
     }
 
-    fn matching(&mut self, partial: &Partial, pattern: &Pattern, is_last: bool, found: &mut Vec<Partial>) -> Result<(), TooMany> {
+    fn matching(
+        &mut self,
+        partial: &Partial,
+        pattern: &Pattern,
+        is_last: bool,
+        found: &mut Vec<Partial>,
+    ) -> Result<(), TooMany> {
         for (name, kind) in self.list(&partial.1)? {
             let visible = !name.starts_with('.') || self.options.dot || pattern.names_dot();
-            let matches = || if self.options.ignore_case { pattern.matches(&name.to_lowercase()) } else { pattern.matches(&name) };
+            let matches = || {
+                if self.options.ignore_case { pattern.matches(&name.to_lowercase()) } else { pattern.matches(&name) }
+            };
             if visible && (is_last || kind != Kind::File) && matches() {
                 found.extend(self.step(partial, &name, is_last, false));
             }

@@ -128,7 +128,8 @@ fn real_kind(path: &Path) -> Option<Kind> {
 
 impl Disk {
     pub fn entry(&self, path: &Path) -> Option<Entry> {
-        let changed = if self.changes.is_empty() { None } else { path.ancestors().find_map(|at| self.changes.get_key_value(at)) };
+        let changed =
+            if self.changes.is_empty() { None } else { path.ancestors().find_map(|at| self.changes.get_key_value(at)) };
         let origin = match changed {
             Some((at, change)) if at == path => return change.clone(),
             Some((at, change)) => change.as_ref()?.origin.below(path.strip_prefix(at).ok()?),
@@ -160,7 +161,9 @@ impl Disk {
 
     /// Whether the real thing at `path` has not been deleted, replaced or moved away.
     pub fn is_in_place(&self, path: &Path) -> bool {
-        self.changes.get(path).is_none_or(|change| matches!(change, Some(Entry { origin: Origin::Real(at), .. }) if at == path))
+        self.changes
+            .get(path)
+            .is_none_or(|change| matches!(change, Some(Entry { origin: Origin::Real(at), .. }) if at == path))
     }
 
     /// The changes strictly below `folder`.
@@ -179,7 +182,10 @@ impl Disk {
         if self.changes_below(folder).next().is_some() {
             names.retain(|(name, _)| !self.changes.contains_key(&folder.join(name)));
             let changed = self.changes_below(folder).filter(|(path, _)| path.parent() == Some(folder));
-            names.extend(changed.filter_map(|(path, change)| Some((path.file_name()?.to_str()?.to_owned(), change.as_ref()?.kind))));
+            names
+                .extend(changed.filter_map(|(path, change)| {
+                    Some((path.file_name()?.to_str()?.to_owned(), change.as_ref()?.kind))
+                }));
         }
         names
     }
@@ -278,7 +284,8 @@ impl Disk {
 
     /// Where the command has put a copy of the real file `original`.
     pub fn copy_of(&self, original: &Path) -> Option<PathBuf> {
-        let is_copy = |entry: &Entry| entry.written.is_none() && matches!(&entry.origin, Origin::Copy(of) if of == original);
+        let is_copy =
+            |entry: &Entry| entry.written.is_none() && matches!(&entry.origin, Origin::Copy(of) if of == original);
         let copies = self.changes.iter().filter(|(_, change)| change.as_ref().is_some_and(is_copy));
         copies.map(|(path, _)| path.clone()).find(|path| !self.is_doubtful(path))
     }
@@ -302,7 +309,8 @@ impl Disk {
             let (DiffItem::Add(path, _) | DiffItem::Remove(path, _) | DiffItem::Update { new: (path, _), .. }) = item;
             let joined = match (before.entry(path), other.entry(path)) {
                 (Some(ours), Some(theirs)) => {
-                    let same_text = ours.written == theirs.written && (ours.written.is_some() || ours.origin == theirs.origin);
+                    let same_text =
+                        ours.written == theirs.written && (ours.written.is_some() || ours.origin == theirs.origin);
                     let mut entry = if theirs.weight() > ours.weight() { theirs } else { ours };
                     if entry.kind == Kind::File && !same_text {
                         let texts = [&before, other].map(|disk| disk.entry(path).and_then(|entry| entry.written));

@@ -6,8 +6,17 @@ use crate::text;
 
 /// Loosest first. Within a level, and before any prefix of it, the longer spelling comes first.
 const LEVELS: [&[&str]; 11] = [
-    &["||"], &["&&"], &["|"], &["^"], &["&"], &["==", "!="], &["<=", ">=", "<", ">"], &["<<", ">>"], &["+", "-"],
-    &["*", "/", "%"], &["**"],
+    &["||"],
+    &["&&"],
+    &["|"],
+    &["^"],
+    &["&"],
+    &["==", "!="],
+    &["<=", ">=", "<", ">"],
+    &["<<", ">>"],
+    &["+", "-"],
+    &["*", "/", "%"],
+    &["**"],
 ];
 const DOUBLED: [&str; 5] = ["||", "&&", "<<", ">>", "**"];
 
@@ -36,7 +45,9 @@ impl Run<'_> {
 
 fn literal(text: &str) -> Number {
     match text.split_once('#') {
-        Some((base, digits)) => i64::from_str_radix(digits, base.parse().ok().filter(|base| (2..=36).contains(base))?).ok(),
+        Some((base, digits)) => {
+            i64::from_str_radix(digits, base.parse().ok().filter(|base| (2..=36).contains(base))?).ok()
+        }
         None if text.starts_with("0x") => i64::from_str_radix(&text[2..], 16).ok(),
         None => i64::from_str_radix(text, if text.starts_with('0') { 8 } else { 10 }).ok(),
     }
@@ -111,7 +122,10 @@ impl<'r> Calculator<'r, '_> {
         let mut value = self.binary(level + 1);
         loop {
             let rest = self.rest.trim_start();
-            let is_next = |operator: &&&str| rest.starts_with(**operator) && (operator.len() > 1 || !DOUBLED.iter().any(|longer| rest.starts_with(longer)));
+            let is_next = |operator: &&&str| {
+                rest.starts_with(**operator)
+                    && (operator.len() > 1 || !DOUBLED.iter().any(|longer| rest.starts_with(longer)))
+            };
             let Some(operator) = operators.iter().find(is_next) else { return value };
             self.eat(operator);
             self.conditional |= level < 2;
@@ -121,7 +135,12 @@ impl<'r> Calculator<'r, '_> {
 
     fn unary(&mut self) -> Number {
         for (token, change) in [("++", "+"), ("--", "-")] {
-            if self.rest.trim_start().strip_prefix(token).is_some_and(|rest| rest.starts_with(|c: char| c.is_alphabetic() || c == '_')) {
+            if self
+                .rest
+                .trim_start()
+                .strip_prefix(token)
+                .is_some_and(|rest| rest.starts_with(|c: char| c.is_alphabetic() || c == '_'))
+            {
                 self.eat(token);
                 let name = self.word();
                 let value = apply(change, self.read(name), Some(1));
@@ -143,7 +162,8 @@ impl<'r> Calculator<'r, '_> {
 
     fn word(&mut self) -> &'r str {
         let rest = self.rest.trim_start();
-        let end = rest.find(|c: char| !(c.is_alphanumeric() || "_#".contains(c) || text::is_hole(c))).unwrap_or(rest.len());
+        let end =
+            rest.find(|c: char| !(c.is_alphanumeric() || "_#".contains(c) || text::is_hole(c))).unwrap_or(rest.len());
         self.rest = &rest[end..];
         &rest[..end]
     }
@@ -158,14 +178,20 @@ impl<'r> Calculator<'r, '_> {
             self.eat("]");
             return None;
         }
-        if let Some(change) = [("++", "+"), ("--", "-")].into_iter().find_map(|(token, change)| self.eat(token).then_some(change)) {
+        if let Some(change) =
+            [("++", "+"), ("--", "-")].into_iter().find_map(|(token, change)| self.eat(token).then_some(change))
+        {
             let before = self.read(name);
             self.write(name, apply(change, before, Some(1)));
             return before;
         }
         let rest = self.rest.trim_start();
-        let assigns = |operator: &&str| rest.strip_prefix(*operator).is_some_and(|rest| rest.starts_with('=') && !rest.starts_with("=="));
-        let Some(operator) = ["", "+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^"].into_iter().find(assigns) else { return self.read(name) };
+        let assigns = |operator: &&str| {
+            rest.strip_prefix(*operator).is_some_and(|rest| rest.starts_with('=') && !rest.starts_with("=="))
+        };
+        let Some(operator) = ["", "+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^"].into_iter().find(assigns) else {
+            return self.read(name);
+        };
         self.rest = &rest[operator.len() + 1..];
         let right = self.deeper(Self::ternary);
         let value = if operator.is_empty() { right } else { apply(operator, self.read(name), right) };
@@ -173,12 +199,19 @@ impl<'r> Calculator<'r, '_> {
     }
 
     fn read(&mut self, name: &str) -> Number {
-        if matches!(name, "RANDOM" | "SRANDOM" | "SECONDS" | "EPOCHSECONDS" | "LINENO" | "UID" | "EUID" | "BASHPID" | "PPID") {
+        if matches!(
+            name,
+            "RANDOM" | "SRANDOM" | "SECONDS" | "EPOCHSECONDS" | "LINENO" | "UID" | "EUID" | "BASHPID" | "PPID"
+        ) {
             return None;
         }
         let value = self.run.value(self.state, name);
         let text = value.first().unwrap_or_default().trim();
-        if text.is_empty() { Some(0) } else { text.strip_prefix('-').map_or_else(|| literal(text), |text| literal(text).map(i64::wrapping_neg)) }
+        if text.is_empty() {
+            Some(0)
+        } else {
+            text.strip_prefix('-').map_or_else(|| literal(text), |text| literal(text).map(i64::wrapping_neg))
+        }
     }
 
     fn write(&mut self, name: &str, value: Number) -> Number {

@@ -86,7 +86,9 @@ fn product<'a>(words: &Words<'a>, between: &[Atom<'a>], options: &[Vec<Atom<'a>>
     let longest = |words: &[Vec<Atom<'a>>]| words.iter().map(Vec::len).max().unwrap_or(0);
     let count = words.len() * options.len();
     let fits = count <= MAX_WORDS && count * (longest(words) + between.len() + longest(options)) <= MAX_VALUE_BYTES;
-    fits.then(|| words.iter().flat_map(|word| options.iter().map(move |option| [word, between, option].concat())).collect())
+    fits.then(|| {
+        words.iter().flat_map(|word| options.iter().map(move |option| [word, between, option].concat())).collect()
+    })
 }
 
 /// `a..e`, `01..10` or `1..9..2`. One that is too long gives one word more than the limit.
@@ -102,12 +104,21 @@ fn sequence<'a>(atoms: &[Atom<'_>]) -> Option<Words<'a>> {
     let letter = |text: &str| text.parse::<char>().ok().filter(char::is_ascii_alphabetic).map(|c| i64::from(c as u8));
     let letters = letter(first).zip(letter(last));
     let (from, to) = letters.or_else(|| first.parse().ok().zip(last.parse().ok()))?;
-    let is_padded = |number: &str| number.trim_start_matches('-').len() > 1 && number.trim_start_matches('-').starts_with('0');
+    let is_padded =
+        |number: &str| number.trim_start_matches('-').len() > 1 && number.trim_start_matches('-').starts_with('0');
     let width = if is_padded(first) || is_padded(last) { first.len().max(last.len()) } else { 0 };
     let values = (0..=from.abs_diff(to) / step).take(MAX_WORDS + 1).map(|index| {
-        let value = if from <= to { from.saturating_add_unsigned(index * step) } else { from.saturating_sub_unsigned(index * step) };
+        let value = if from <= to {
+            from.saturating_add_unsigned(index * step)
+        } else {
+            from.saturating_sub_unsigned(index * step)
+        };
         let letter = u8::try_from(value).ok().filter(|_| letters.is_some());
-        letter.map_or_else(|| format!("{value:0width$}"), |letter| char::from(letter).to_string()).chars().map(Atom::Char).collect()
+        letter
+            .map_or_else(|| format!("{value:0width$}"), |letter| char::from(letter).to_string())
+            .chars()
+            .map(Atom::Char)
+            .collect()
     });
     Some(values.collect())
 }

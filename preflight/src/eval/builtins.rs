@@ -10,9 +10,9 @@ use crate::{programs, text};
 
 /// Builtins that change nothing that matters here.
 const INERT: [&str; 30] = [
-    "wait", "jobs", "fg", "bg", "disown", "hash", "rehash", "type", "ulimit", "umask", "history", "dirs", "help", "times",
-    "bind", "complete", "compgen", "compopt", "caller", "enable", "suspend", "autoload", "zstyle", "bindkey", "zle",
-    "zmodload", "compdef", "emulate", "whence", "unalias",
+    "wait", "jobs", "fg", "bg", "disown", "hash", "rehash", "type", "ulimit", "umask", "history", "dirs", "help",
+    "times", "bind", "complete", "compgen", "compopt", "caller", "enable", "suspend", "autoload", "zstyle", "bindkey",
+    "zle", "zmodload", "compdef", "emulate", "whence", "unalias",
 ];
 
 impl Run<'_> {
@@ -34,7 +34,11 @@ impl Run<'_> {
             }
             "return" | "exit" | "logout" => {
                 let is_nonzero = rest.first().is_some_and(|arg| arg.text == text::NONZERO);
-                let status = if is_nonzero { Status::Failure } else { number.map_or(state.status, |code| code.map(|code| code % 256 == 0).into()) };
+                let status = if is_nonzero {
+                    Status::Failure
+                } else {
+                    number.map_or(state.status, |code| code.map(|code| code % 256 == 0).into())
+                };
                 // Outside a function or a sourced file, bash's `return` is only an error.
                 return Ok(match name.text.as_str() {
                     "return" if self.calls.iter().all(|name| name.is_empty()) => Flow::next(state, Status::Failure),
@@ -52,12 +56,17 @@ impl Run<'_> {
             "exec" => {
                 let parsed = programs::Parsed::new(&["-a="], true, rest);
                 let status = programs::execute(self, &mut state, &parsed.operands, spelling);
-                return Ok(Flow::of(if parsed.operands.is_empty() { End::Next } else { End::Exit }, state.with_status(status)));
+                return Ok(Flow::of(
+                    if parsed.operands.is_empty() { End::Next } else { End::Exit },
+                    state.with_status(status),
+                ));
             }
             "command" | "builtin" | "noglob" | "nocorrect" => {
                 let parsed = programs::Parsed::new::<&str>(&[], true, rest);
                 if !(parsed.has("-v") || parsed.has("-V")) {
-                    return Ok(self.nested(state, "", spelling, |run, state| run.call_command(state, &parsed.operands, spelling)));
+                    return Ok(self.nested(state, "", spelling, |run, state| {
+                        run.call_command(state, &parsed.operands, spelling)
+                    }));
                 }
                 status = programs::which(self, &mut state, &parsed.operands).join(Status::Success);
             }
@@ -77,7 +86,15 @@ impl Run<'_> {
             }
             "shift" => status = self.shift(&mut state, number.unwrap_or(Some(1))),
             "trap" => trap(&mut state, after_dashes(rest)),
-            "let" => status = rest.iter().map(|arg| self.arithmetic(&mut state, &arg.text)).last().flatten().map(|value| value != 0).into(),
+            "let" => {
+                status = rest
+                    .iter()
+                    .map(|arg| self.arithmetic(&mut state, &arg.text))
+                    .last()
+                    .flatten()
+                    .map(|value| value != 0)
+                    .into()
+            }
             "getopts" => status = self.getopts(&mut state, rest),
             "alias" => {
                 for (name, text) in rest.iter().filter_map(|arg| arg.text.split_once('=')) {
@@ -115,7 +132,11 @@ impl Run<'_> {
             }
             args = rest;
             for letter in option.text.chars().skip(1) {
-                let name = if letter == 'o' { args.split_off_first().map(|name| name.text.as_str()) } else { option_name(letter) };
+                let name = if letter == 'o' {
+                    args.split_off_first().map(|name| name.text.as_str())
+                } else {
+                    option_name(letter)
+                };
                 match name {
                     Some(name) => state.options.set(name, option.text.starts_with('-')),
                     None if letter == 'o' => state.output.push(&text::SETUP.to_string()),
@@ -142,13 +163,21 @@ impl Run<'_> {
 
     fn getopts(&mut self, state: &mut State, args: &[Arg]) -> Status {
         let [letters, name, given @ ..] = args else { return Status::Failure };
-        let arguments = if given.is_empty() { self.value(state, ARGUMENTS).items() } else { given.iter().map(|arg| arg.text.clone()).collect() };
+        let arguments = if given.is_empty() {
+            self.value(state, ARGUMENTS).items()
+        } else {
+            given.iter().map(|arg| arg.text.clone()).collect()
+        };
         let index = self.value(state, "OPTIND").first().map_or(Some(1), |index| index.parse::<usize>().ok());
         let current = index.map(|index| arguments.get(index.saturating_sub(1)).map_or("", String::as_str));
         let mut set = |name: &str, value: &str| self.assign(state, name, Value::scalar(value));
-        let (Some(index), Some(current)) = (index, current.filter(|it| text::is_known(it) && !(it.len() > 2 && it.starts_with('-')))) else {
+        let (Some(index), Some(current)) =
+            (index, current.filter(|it| text::is_known(it) && !(it.len() > 2 && it.starts_with('-'))))
+        else {
             // Clusters and unknown arguments are not modelled.
-            [(name.text.as_str(), text::NAME), ("OPTARG", text::ANY), ("OPTIND", text::DIGITS)].iter().for_each(|(name, hole)| set(name, &hole.to_string()));
+            [(name.text.as_str(), text::NAME), ("OPTARG", text::ANY), ("OPTIND", text::DIGITS)]
+                .iter()
+                .for_each(|(name, hole)| set(name, &hole.to_string()));
             return Status::Either;
         };
         let Some(letter) = current.strip_prefix('-').filter(|letter| !matches!(*letter, "" | "-")) else {
@@ -164,7 +193,8 @@ impl Run<'_> {
 }
 
 fn trap(state: &mut State, args: &[Arg]) {
-    let Some((handler, signals)) = args.split_first().filter(|(first, _)| !matches!(first.text.as_str(), "-l" | "-p")) else {
+    let Some((handler, signals)) = args.split_first().filter(|(first, _)| !matches!(first.text.as_str(), "-l" | "-p"))
+    else {
         return state.output.push(&text::SETUP.to_string());
     };
     let resets = signals.is_empty() || matches!(handler.text.as_str(), "" | "-");
@@ -173,7 +203,8 @@ fn trap(state: &mut State, args: &[Arg]) {
         let traps = Rc::make_mut(&mut state.traps);
         // A handler that has been replaced may already have run, unless it was for the exit.
         traps.retain(|(known, old)| *known != signal || signal != "EXIT" && !resets && old.text != handler.text);
-        if !resets && !traps.iter().any(|(known, old)| old.text == handler.text && known != "EXIT" && signal != "EXIT") {
+        if !resets && !traps.iter().any(|(known, old)| old.text == handler.text && known != "EXIT" && signal != "EXIT")
+        {
             traps.push((signal, handler.clone()));
         }
     }

@@ -12,7 +12,13 @@ use crate::syntax::{Assignment, Command, Statement, Word};
 use crate::{Dialect, programs, text};
 
 impl Run<'_> {
-    pub(super) fn simple(&mut self, mut state: State, statement: &Statement, assignments: &[Assignment], words: &[Word]) -> Flow {
+    pub(super) fn simple(
+        &mut self,
+        mut state: State,
+        statement: &Statement,
+        assignments: &[Assignment],
+        words: &[Word],
+    ) -> Flow {
         let abort = |state: State| Flow::of(End::Exit, state.with_status(Status::Failure));
         let Ok(args) = self.words(&mut state, words) else { return abort(state) };
         let Some(name) = args.first() else {
@@ -25,9 +31,11 @@ impl Run<'_> {
             return self.redirect_for_good(state, &statement.redirects);
         }
         let spelling = self.spelling(statement.span);
-        let empties = matches!(name.text.as_str(), ":" | "true" | "echo" | "printf") && args.iter().all(|arg| text::is_known(&arg.text));
+        let empties = matches!(name.text.as_str(), ":" | "true" | "echo" | "printf")
+            && args.iter().all(|arg| text::is_known(&arg.text));
         let flow = self.redirected(state, &statement.redirects, empties, |run, mut state| {
-            let saved: Vec<(&str, Alternatives)> = assignments.iter().map(|it| (it.name.as_str(), state.variables.save(&it.name))).collect();
+            let saved: Vec<(&str, Alternatives)> =
+                assignments.iter().map(|it| (it.name.as_str(), state.variables.save(&it.name))).collect();
             for assignment in assignments {
                 if run.assignment(&mut state, assignment).is_err() {
                     return abort(state);
@@ -39,7 +47,9 @@ impl Run<'_> {
                 Some(alias) => run.call_alias(state, &alias, &args),
                 None => run.call(state, &args, &spelling),
             };
-            flow.each(|state| saved.iter().rev().for_each(|(name, before)| state.variables.restore(name, before.clone())))
+            flow.each(|state| {
+                saved.iter().rev().for_each(|(name, before)| state.variables.restore(name, before.clone()))
+            })
         });
         flow.each(|state| state.variables.set("_", Value::scalar(args.last().map_or("", |last| &last.text))))
     }
@@ -62,7 +72,8 @@ impl Run<'_> {
         }
         let expands = state.dialect != Dialect::Bash || state.options.has("expandaliases");
         let defined = expands.then(|| self.value(state, &format!(".{key}")).first().map(str::to_owned)).flatten();
-        defined.or_else(|| (state.variables.inherited == Inherited::All).then(|| self.context.environment.alias(name))?)
+        defined
+            .or_else(|| (state.variables.inherited == Inherited::All).then(|| self.context.environment.alias(name))?)
     }
 
     fn call_alias(&mut self, state: State, alias: &str, args: &[Arg]) -> Flow {
@@ -112,7 +123,8 @@ impl Run<'_> {
     /// A function that the shell had before the command began.
     fn inherited_function(&mut self, state: &mut State, name: &Arg) -> Option<Function> {
         let is_plain = !name.text.is_empty() && !name.text.contains(['/', '=', '\0']);
-        let body = (is_plain && state.variables.inherited != Inherited::Nothing).then(|| self.context.environment.function(&name.text))??;
+        let body = (is_plain && state.variables.inherited != Inherited::Nothing)
+            .then(|| self.context.environment.function(&name.text))??;
         let source = name.spelling.following(&format!("function {}", name.text), body.into());
         let body = match crate::syntax::parse(&source.text, state.dialect) {
             Ok(list) => Statement::plain(Command::Group(list), Spelling::whole(source.clone()).span),
@@ -132,7 +144,9 @@ impl Run<'_> {
         self.sweeping |= rest.iter().any(|arg| arg.scope > Scope::Named);
         // A function from a file is blamed on the call, not on the line that loaded the file.
         let source = function.source.anchored_at(&name.spelling);
-        let flow = self.nested(state, &name.text, &name.spelling, |run, state| run.within(state, source, |run, state| run.statement(state, &function.body)));
+        let flow = self.nested(state, &name.text, &name.spelling, |run, state| {
+            run.within(state, source, |run, state| run.statement(state, &function.body))
+        });
         (self.sweeping, self.loops) = outer;
         flow.map(|end, mut state| {
             for (name, before) in std::mem::replace(&mut state.hidden, hidden.clone()) {

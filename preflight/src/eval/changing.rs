@@ -21,7 +21,9 @@ impl Run<'_> {
     pub fn delete(&mut self, state: &mut State, arg: &Arg, recursive: bool) -> Option<bool> {
         match self.targets(state, arg, false, EffectKind::Delete) {
             Targets::One(path) => {
-                if state.disk.is_dir(&path) && !recursive || arg.text.ends_with('/') && state.disk.kind(&path) == Some(Kind::File) {
+                if state.disk.is_dir(&path) && !recursive
+                    || arg.text.ends_with('/') && state.disk.kind(&path) == Some(Kind::File)
+                {
                     return Some(false);
                 }
                 let existed = state.disk.exists(&path);
@@ -30,7 +32,11 @@ impl Run<'_> {
             }
             Targets::Among { paths, .. } => {
                 let is_whole = arg.file_name().chars().all(text::is_hole);
-                for path in paths.iter().filter(|path| recursive || arg.text.contains(text::BELOW) || !state.disk.is_dir(path)).collect::<Vec<_>>() {
+                for path in paths
+                    .iter()
+                    .filter(|path| recursive || arg.text.contains(text::BELOW) || !state.disk.is_dir(path))
+                    .collect::<Vec<_>>()
+                {
                     let scope = if is_whole { Scope::WholeFolder } else { Scope::Swept };
                     self.emit(&state.disk, Effect::Delete { path, scope }, &arg.spelling);
                     state.disk.doubt(path);
@@ -51,7 +57,10 @@ impl Run<'_> {
         let named = self.locate(state, arg.text.trim_end_matches('/'), false);
         if named.as_deref() == Some(path) && matches!(arg.file_name(), "." | "..") {
             state.disk.doubt(path);
-        } else if named.is_some_and(|link| state.disk.kind(&link) == Some(Kind::Link) && link != path) && state.disk.is_dir(path) && self.locate(state, &arg.text, true).as_deref() == Some(path) {
+        } else if named.is_some_and(|link| state.disk.kind(&link) == Some(Kind::Link) && link != path)
+            && state.disk.is_dir(path)
+            && self.locate(state, &arg.text, true).as_deref() == Some(path)
+        {
             state.disk.set(path, Some(Entry::new(Kind::Dir, None)));
         } else {
             state.disk.set(path, None);
@@ -66,7 +75,11 @@ impl Run<'_> {
             Targets::Among { folder, paths } => {
                 self.emit(&state.disk, Effect::Create { path: &folder.join(text::FRESH.to_string()) }, &arg.spelling);
                 for path in &paths {
-                    let effect = if how == Write::Overwrite { Effect::Overwrite { path, scope: arg.scope } } else { Effect::Edit { path, append: how == Write::Append } };
+                    let effect = if how == Write::Overwrite {
+                        Effect::Overwrite { path, scope: arg.scope }
+                    } else {
+                        Effect::Edit { path, append: how == Write::Append }
+                    };
                     self.emit(&state.disk, effect, &arg.spelling);
                 }
                 state.disk.may_have_more = true;
@@ -92,11 +105,17 @@ impl Run<'_> {
             Some(_) if how == Write::Overwrite => self.overwrite_path(state, path, arg),
             Some(_) => self.emit(&state.disk, Effect::Edit { path, append: how == Write::Append }, &arg.spelling),
         }
-        if before.as_ref().is_some_and(|entry| entry.kind != Kind::File) || !path.parent().is_some_and(|folder| state.disk.is_dir(folder) || state.disk.may_have_more) {
+        if before.as_ref().is_some_and(|entry| entry.kind != Kind::File)
+            || !path.parent().is_some_and(|folder| state.disk.is_dir(folder) || state.disk.may_have_more)
+        {
             return false;
         }
         let origin = before.filter(|_| how != Write::Overwrite).map_or(Origin::New, |entry| entry.origin);
-        let start = if how == Write::Append && state.disk.kind(path).is_some() { self.content(state, path) } else { String::new() };
+        let start = if how == Write::Append && state.disk.kind(path).is_some() {
+            self.content(state, path)
+        } else {
+            String::new()
+        };
         state.disk.set(path, Some(Entry { origin, ..Entry::new(Kind::File, Some(&start)) }));
         self.add_content(state, path, content);
         true
@@ -104,7 +123,10 @@ impl Run<'_> {
 
     /// Reports that the file at `path` is replaced. If the command has made a copy, that is now the original.
     pub fn overwrite_path(&mut self, state: &mut State, path: &Path, arg: &Arg) {
-        let backup = state.disk.copy_of(path).filter(|_| state.disk.kind(path) == Some(Kind::File) && state.disk.is_in_place(path));
+        let backup = state
+            .disk
+            .copy_of(path)
+            .filter(|_| state.disk.kind(path) == Some(Kind::File) && state.disk.is_in_place(path));
         match backup.and_then(|backup| Some((state.disk.entry(&backup)?, backup))) {
             Some((entry, backup)) => {
                 self.emit(&state.disk, Effect::Move { from: path, to: &backup }, &arg.spelling);
@@ -116,20 +138,27 @@ impl Run<'_> {
 
     /// Adds to a file that the command has opened.
     pub(super) fn add_content(&mut self, state: &mut State, path: &Path, content: &str) {
-        let Some(mut entry) = state.disk.entry(path).filter(|entry| entry.kind == Kind::File && !content.is_empty()) else { return };
+        let Some(mut entry) = state.disk.entry(path).filter(|entry| entry.kind == Kind::File && !content.is_empty())
+        else {
+            return;
+        };
         if content.contains(text::SECRET) && self.judge.is_exposed_place(path) {
             self.expose(state, content);
         }
         let written = format!("{}{content}", entry.written.as_deref().unwrap_or_default());
         self.spend(written.len() / 256);
-        entry.written = Some(if written.len() > crate::MAX_COMMAND_BYTES { text::derived_from(&written) } else { written }.into());
+        entry.written =
+            Some(if written.len() > crate::MAX_COMMAND_BYTES { text::derived_from(&written) } else { written }.into());
         entry.made_from = self.reads.iter().rev().take(16).cloned().collect();
         state.disk.set(path, Some(entry));
     }
 
     /// Makes the folder `path` and any missing above it. False if it cannot be made.
     pub fn make_folders(&mut self, state: &mut State, path: &Path, arg: &Arg) -> bool {
-        let missing: Vec<_> = path.ancestors().take_while(|folder| state.disk.kind(folder).is_none() || state.disk.is_doubtful(folder)).collect();
+        let missing: Vec<_> = path
+            .ancestors()
+            .take_while(|folder| state.disk.kind(folder).is_none() || state.disk.is_doubtful(folder))
+            .collect();
         let Some(top) = missing.last() else { return state.disk.is_dir(path) };
         if !top.parent().is_some_and(|parent| state.disk.is_dir(parent)) {
             return false;

@@ -14,8 +14,17 @@ const MAX_FOLLOWED_RECURSION: usize = 4;
 
 impl Run<'_> {
     /// Evaluates one level further in, under `name`.
-    pub fn nested(&mut self, mut state: State, name: &str, spelling: &Spelling, evaluate: impl FnOnce(&mut Self, State) -> Flow) -> Flow {
-        let recurs = || !name.is_empty() && self.calls.iter().filter(|running| ***running == *name).count() >= MAX_FOLLOWED_RECURSION;
+    pub fn nested(
+        &mut self,
+        mut state: State,
+        name: &str,
+        spelling: &Spelling,
+        evaluate: impl FnOnce(&mut Self, State) -> Flow,
+    ) -> Flow {
+        let recurs = || {
+            !name.is_empty()
+                && self.calls.iter().filter(|running| ***running == *name).count() >= MAX_FOLLOWED_RECURSION
+        };
         if self.source.followed && (self.calls.len() >= MAX_NESTING || recurs()) {
             self.opaque(&mut state, name, spelling);
             return Flow::next(state, Status::Either);
@@ -31,7 +40,12 @@ impl Run<'_> {
     }
 
     /// Evaluates code of `source`. Code behind the command has a budget of its own, past which it is opaque.
-    pub fn within(&mut self, state: State, source: Rc<Source>, evaluate: impl FnOnce(&mut Self, State) -> Flow) -> Flow {
+    pub fn within(
+        &mut self,
+        state: State,
+        source: Rc<Source>,
+        evaluate: impl FnOnce(&mut Self, State) -> Flow,
+    ) -> Flow {
         let outer = std::mem::replace(&mut self.source, source);
         let flow = if self.source.followed && !outer.followed && !self.halted {
             let budget = MAX_SCRIPT_STEPS.min(self.script_steps_left);
@@ -78,7 +92,9 @@ impl Run<'_> {
 
     /// Evaluates `code` in this shell, as `eval` does.
     pub fn evaluate_text(&mut self, mut state: State, code: &Arg) -> Flow {
-        if code.text.lines().any(|line| line.trim_start().starts_with([text::ANY, text::SECRET]) && line.trim().chars().all(text::is_hole)) {
+        if code.text.lines().any(|line| {
+            line.trim_start().starts_with([text::ANY, text::SECRET]) && line.trim().chars().all(text::is_hole)
+        }) {
             self.uncertain("unreadable-code", EffectKind::RunOpaque, "", &code.spelling);
             state.variables.unsure = true;
             state.disk.may_have_more = true;
@@ -114,7 +130,8 @@ impl Run<'_> {
         let source = path.spelling.following(&text::shown(&path.text), as_saved_on_unix(&script));
         let outer = state.variables.save("BASH_SOURCE");
         state.variables.set("BASH_SOURCE", Value::list([path.text.clone()]));
-        let flow = self.nested(state, &path.text, &path.spelling, |run, state| run.within(state, source, Self::evaluate_source));
+        let flow = self
+            .nested(state, &path.text, &path.spelling, |run, state| run.within(state, source, Self::evaluate_source));
         flow.map(|end, mut state| {
             state.variables.restore("BASH_SOURCE", outer.clone());
             (if end == End::Return { End::Next } else { end }, state)
@@ -142,11 +159,26 @@ impl Run<'_> {
     }
 
     /// Evaluates in a new shell process. It is given only what is exported.
-    pub fn child_shell(&mut self, state: &mut State, shell: &Shell, evaluate: impl FnOnce(&mut Self, State) -> Flow) -> Status {
+    pub fn child_shell(
+        &mut self,
+        state: &mut State,
+        shell: &Shell,
+        evaluate: impl FnOnce(&mut Self, State) -> Flow,
+    ) -> Status {
         self.child(state, |run, parent| {
-            let exported = parent.functions.iter().filter(|(name, _)| parent.variables.save(&format!(".exported {name}"))[0].is_some());
+            let exported = parent
+                .functions
+                .iter()
+                .filter(|(name, _)| parent.variables.save(&format!(".exported {name}"))[0].is_some());
             let functions = exported.map(|(name, definitions)| (name.clone(), definitions.clone())).collect();
-            let mut child = State { functions, variables: parent.variables, disk: parent.disk, input: parent.input, output: parent.output, ..State::default() };
+            let mut child = State {
+                functions,
+                variables: parent.variables,
+                disk: parent.disk,
+                input: parent.input,
+                output: parent.output,
+                ..State::default()
+            };
             let variables = child.variables.keep_exported();
             run.spend(variables / 8);
             child.variables.set("IFS", Value::Unset);
@@ -184,5 +216,9 @@ fn rule_and_cause(error: SyntaxError) -> (&'static str, String) {
 
 /// A script with a byte order mark or Windows line ends is judged as its author meant it.
 fn as_saved_on_unix(script: &Rc<str>) -> Rc<str> {
-    if script.contains(['\r', '\u{feff}']) { script.trim_start_matches('\u{feff}').replace("\r\n", "\n").into() } else { script.clone() }
+    if script.contains(['\r', '\u{feff}']) {
+        script.trim_start_matches('\u{feff}').replace("\r\n", "\n").into()
+    } else {
+        script.clone()
+    }
 }

@@ -10,7 +10,8 @@ use crate::pattern::Pattern;
 use crate::syntax::Test;
 use crate::text;
 
-const COMPARISONS: [&str; 14] = ["=", "==", "!=", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef"];
+const COMPARISONS: [&str; 14] =
+    ["=", "==", "!=", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef"];
 
 pub fn either(left: Option<bool>, right: Option<bool>) -> Option<bool> {
     if left == Some(true) || right == Some(true) { Some(true) } else { left.and(right) }
@@ -27,7 +28,11 @@ fn not(value: Option<bool>) -> Option<bool> {
 pub fn matches(pattern: &str, subject: &str) -> Option<bool> {
     let compiled = Pattern::new(pattern);
     if let Some(literal) = compiled.literal() {
-        return if literal == subject && text::is_definite(subject) { Some(true) } else { text::equal(&literal, subject) };
+        return if literal == subject && text::is_definite(subject) {
+            Some(true)
+        } else {
+            text::equal(&literal, subject)
+        };
     }
     if !text::is_definite(pattern) {
         return None;
@@ -70,9 +75,13 @@ impl Run<'_> {
         match *args {
             [] => Some(false),
             [only] => not(text::is_empty(only)),
-            [left, operator, right] if COMPARISONS.contains(&operator) => self.binary_test(state, left, operator, right),
+            [left, operator, right] if COMPARISONS.contains(&operator) => {
+                self.binary_test(state, left, operator, right)
+            }
             _ if args.len() > 64 => None,
-            _ if let Some((joint, at)) = ["-o", "-a"].into_iter().find_map(|joint| Some((joint, args[1..args.len() - 1].iter().position(|arg| *arg == joint)? + 1)))
+            _ if let Some((joint, at)) = ["-o", "-a"]
+                .into_iter()
+                .find_map(|joint| Some((joint, args[1..args.len() - 1].iter().position(|arg| *arg == joint)? + 1)))
                 && !args.contains(&"(") =>
             {
                 let (left, right) = (self.test(state, &args[..at]), self.test(state, &args[at + 1..]));
@@ -88,8 +97,14 @@ impl Run<'_> {
         match operator {
             "-z" => return text::is_empty(operand),
             "-n" => return not(text::is_empty(operand)),
-            "-v" if !operand.contains('[') => return text::is_known(operand).then(|| self.value(state, operand) != Value::Unset),
-            "-e" | "-a" | "-f" | "-d" | "-L" | "-h" | "-s" | "-r" | "-w" | "-x" | "-b" | "-c" | "-p" | "-S" if operand.is_empty() => return Some(false),
+            "-v" if !operand.contains('[') => {
+                return text::is_known(operand).then(|| self.value(state, operand) != Value::Unset);
+            }
+            "-e" | "-a" | "-f" | "-d" | "-L" | "-h" | "-s" | "-r" | "-w" | "-x" | "-b" | "-c" | "-p" | "-S"
+                if operand.is_empty() =>
+            {
+                return Some(false);
+            }
             "-e" | "-a" | "-f" | "-d" | "-L" | "-h" | "-s" | "-r" | "-w" | "-x" | "-b" | "-c" | "-p" | "-S" => {}
             _ => return None,
         }
@@ -105,7 +120,9 @@ impl Run<'_> {
             "-s" => metadata().filter(|_| !state.disk.may_have_more).map(|metadata| metadata.len() > 0),
             // An earlier step may have changed the mode, but hardly to take a right away.
             "-r" => metadata().map(|metadata| metadata.permissions().mode() & 0o004 != 0).filter(|&readable| readable),
-            "-x" => metadata().map(|metadata| metadata.permissions().mode() & 0o001 != 0).filter(|&executable| executable),
+            "-x" => {
+                metadata().map(|metadata| metadata.permissions().mode() & 0o001 != 0).filter(|&executable| executable)
+            }
             "-w" => None,
             _ => (entry.kind != Kind::Special).then_some(false),
         };

@@ -34,12 +34,16 @@ impl Run<'_> {
                 self.spend(whole.len() / 64);
                 return Ok(Value::scalar(whole));
             }
-            (Assigned::Scalar(word), Some(index)) => entries.push((Some(self.text(state, &index.parts)?), self.string(state, word)?)),
+            (Assigned::Scalar(word), Some(index)) => {
+                entries.push((Some(self.text(state, &index.parts)?), self.string(state, word)?))
+            }
             (Assigned::Array(elements), _) => {
                 for (key, word) in elements {
                     match key {
                         Some(key) => entries.push((Some(self.text(state, &key.parts)?), self.string(state, word)?)),
-                        None => entries.extend(self.words(state, std::slice::from_ref(word))?.into_iter().map(|arg| (None, arg.text))),
+                        None => entries.extend(
+                            self.words(state, std::slice::from_ref(word))?.into_iter().map(|arg| (None, arg.text)),
+                        ),
                     }
                 }
             }
@@ -47,7 +51,12 @@ impl Run<'_> {
         let mut all = before.entries();
         self.spend(all.len() / 4);
         for (key, item) in entries {
-            let next = || all.last().and_then(|(key, _): &(String, String)| key.parse::<usize>().ok()).map_or(0, |last| last + 1).to_string();
+            let next = || {
+                all.last()
+                    .and_then(|(key, _): &(String, String)| key.parse::<usize>().ok())
+                    .map_or(0, |last| last + 1)
+                    .to_string()
+            };
             match key {
                 None => all.push((next(), item)),
                 Some(key) => {
@@ -61,18 +70,29 @@ impl Run<'_> {
     }
 
     /// `export`, `local`, `declare` and their like, as the parser gives them.
-    pub(super) fn declaration(&mut self, mut state: State, keyword: &str, words: &[Word], assignments: &[Assignment]) -> Flow {
+    pub(super) fn declaration(
+        &mut self,
+        mut state: State,
+        keyword: &str,
+        words: &[Word],
+        assignments: &[Assignment],
+    ) -> Flow {
         let mut declare = || -> Expanded<()> {
             let args = self.words(&mut state, words)?;
             // Every value is expanded before any is assigned.
-            let values = assignments.iter().map(|it| self.assigned_value(&mut state, it)).collect::<Expanded<Vec<_>>>()?;
+            let values =
+                assignments.iter().map(|it| self.assigned_value(&mut state, it)).collect::<Expanded<Vec<_>>>()?;
             let declaring = self.declare_words(&mut state, keyword, &args);
             for (assignment, value) in assignments.iter().zip(values) {
                 self.declare(&mut state, &declaring, &assignment.name, Some(value));
             }
             Ok(())
         };
-        if declare().is_ok() { Flow::next(state, Status::Success) } else { Flow::of(End::Exit, state.with_status(Status::Failure)) }
+        if declare().is_ok() {
+            Flow::next(state, Status::Success)
+        } else {
+            Flow::of(End::Exit, state.with_status(Status::Failure))
+        }
     }
 
     /// The same builtins, with operands that are already expanded.
@@ -83,12 +103,17 @@ impl Run<'_> {
     fn declare_words(&mut self, state: &mut State, keyword: &str, args: &[Arg]) -> Declaring {
         let flags: String = args.iter().filter_map(|arg| arg.text.strip_prefix('-')).collect();
         let in_function = self.calls.iter().any(|name| state.functions.contains_key(name));
-        let local = keyword == "local" || matches!(keyword, "declare" | "typeset") && in_function && !flags.contains('g');
-        let exported = if keyword == "export" { Some(!flags.contains('n')) } else { flags.contains('x').then_some(true) };
-        let declaring = Declaring { flags: if keyword == "export" { flags.replace('n', "") } else { flags }, local, exported };
+        let local =
+            keyword == "local" || matches!(keyword, "declare" | "typeset") && in_function && !flags.contains('g');
+        let exported =
+            if keyword == "export" { Some(!flags.contains('n')) } else { flags.contains('x').then_some(true) };
+        let declaring =
+            Declaring { flags: if keyword == "export" { flags.replace('n', "") } else { flags }, local, exported };
         for arg in args.iter().filter(|arg| !arg.text.starts_with(['-', '+'])) {
             match split_assignment(&arg.text) {
-                _ if declaring.flags.contains(['f', 'F']) => state.variables.export(&format!(".exported {}", arg.text), ""),
+                _ if declaring.flags.contains(['f', 'F']) => {
+                    state.variables.export(&format!(".exported {}", arg.text), "")
+                }
                 _ if declaring.flags.contains('p') => state.output.push(&text::unknown()),
                 Some((name, value)) => self.declare(state, &declaring, name, Some(Value::scalar(value))),
                 None if text::is_known(&arg.text) => self.declare(state, &declaring, &arg.text, None),
@@ -106,7 +131,9 @@ impl Run<'_> {
         // References, and attributes that change a value, are not modelled.
         let value = value.map(|value| match value.first() {
             _ if declaring.flags.contains(['n', 'l', 'u']) => Value::unknown(),
-            Some(number) if declaring.flags.contains('i') && number.parse::<i64>().is_err() => Value::scalar(text::DIGITS.to_string()),
+            Some(number) if declaring.flags.contains('i') && number.parse::<i64>().is_err() => {
+                Value::scalar(text::DIGITS.to_string())
+            }
             _ => value,
         });
         match (value.or(is_new_local.then_some(Value::Unset)), declaring.exported) {
@@ -135,11 +162,16 @@ impl Run<'_> {
 
     /// `read`, and with `all_lines`, `mapfile`.
     pub(super) fn read_builtin(&mut self, state: &mut State, args: &[Arg], all_lines: bool) -> Status {
-        let options = if all_lines { ["-d=", "-n=", "-O=", "-s=", "-u=", "-C=", "-c=", "-t"] } else { ["-d=", "-n=", "-N=", "-a=", "-u=", "-p=", "-i=", "-t="] };
+        let options = if all_lines {
+            ["-d=", "-n=", "-O=", "-s=", "-u=", "-C=", "-c=", "-t"]
+        } else {
+            ["-d=", "-n=", "-N=", "-a=", "-u=", "-p=", "-i=", "-t="]
+        };
         let parsed = crate::programs::Parsed::new(&options, true, args);
         let delimiter = parsed.value("-d").map_or('\n', |delimiter| delimiter.text.chars().next().unwrap_or('\0'));
         let is_modelled = !["-u", "-n", "-N", "-s", "-O"].iter().any(|option| parsed.has(option));
-        let (text, at) = is_modelled.then(|| self.peek_input(state)).flatten().unwrap_or_else(|| (text::unknown().into(), 0));
+        let (text, at) =
+            is_modelled.then(|| self.peek_input(state)).flatten().unwrap_or_else(|| (text::unknown().into(), 0));
         let mut names: Vec<_> = parsed.operands.iter().map(|name| name.text.as_str()).collect();
         if all_lines {
             let end = if parsed.has("-t") { String::new() } else { delimiter.to_string() };
@@ -152,21 +184,33 @@ impl Run<'_> {
         let status = if text::is_definite(line) { Some(end.is_some()).into() } else { Status::Either };
         // A line with an open hole may be any number of lines, so the last is never used up.
         if is_modelled && matches!(state.input, Input::Text(_)) && (end.is_some() || status != Status::Either) {
-            state.input = Input::Text(vec![(text.clone(), end.map_or(text.len(), |end| at + end + delimiter.len_utf8()))]);
+            state.input =
+                Input::Text(vec![(text.clone(), end.map_or(text.len(), |end| at + end + delimiter.len_utf8()))]);
         }
-        let line = if parsed.has("-r") { line.to_owned() } else { line.replace("\\\\", "\0").replace('\\', "").replace('\0', "\\") };
+        let line = if parsed.has("-r") {
+            line.to_owned()
+        } else {
+            line.replace("\\\\", "\0").replace('\\', "").replace('\0', "\\")
+        };
         let separators = if names.is_empty() && !parsed.has("-a") { String::new() } else { self.separators(state) };
         let is_separator = |c: char| separators.contains(c);
         let trimmed = |text: &str| text.trim_matches(|c: char| c.is_whitespace() && is_separator(c)).to_owned();
         if let Some(array) = parsed.value("-a") {
-            self.assign(state, &array.text, Value::list(trimmed(&line).split(is_separator).filter(|item| !item.is_empty()).map(str::to_owned)));
+            self.assign(
+                state,
+                &array.text,
+                Value::list(trimmed(&line).split(is_separator).filter(|item| !item.is_empty()).map(str::to_owned)),
+            );
             return status;
         }
         let last = names.pop().unwrap_or("REPLY");
         let mut rest = trimmed(&line);
         for name in names {
             let (first, after) = rest.split_once(is_separator).unwrap_or((&rest, ""));
-            let (first, after) = (first.to_owned(), if first.contains(text::is_open) { text::derived_from(first) } else { trimmed(after) });
+            let (first, after) = (
+                first.to_owned(),
+                if first.contains(text::is_open) { text::derived_from(first) } else { trimmed(after) },
+            );
             self.assign(state, name, Value::scalar(first));
             rest = after;
         }

@@ -57,7 +57,10 @@ impl Run<'_> {
     pub fn pwd(&mut self, state: &mut State) -> String {
         let cwd = self.cwd(state);
         let names = state.variables.alternatives("PWD", self.context.environment);
-        let is_alias = |name: &&str| **name == cwd || name.starts_with('/') && state.disk.resolve(Path::new("/"), name, true) == Some(PathBuf::from(&cwd));
+        let is_alias = |name: &&str| {
+            **name == cwd
+                || name.starts_with('/') && state.disk.resolve(Path::new("/"), name, true) == Some(PathBuf::from(&cwd))
+        };
         names.iter().filter_map(|binding| binding.value.first()).find(is_alias).unwrap_or(&cwd).to_owned()
     }
 
@@ -68,16 +71,33 @@ impl Run<'_> {
         }
         let before = self.pwd(&mut state);
         let target = self.in_cdpath(&mut state, target).unwrap_or_else(|| target.to_owned());
-        let absolute = if target.starts_with(|c| c == '/' || text::is_open(c)) { target.clone() } else { format!("{before}/{target}") };
+        let absolute = if target.starts_with(|c| c == '/' || text::is_open(c)) {
+            target.clone()
+        } else {
+            format!("{before}/{target}")
+        };
         let (mut logical, mut resolved, mut exists) = (absolute.clone(), absolute.clone(), None);
         if text::is_definite(&absolute) {
             // `cd link/..` goes by the name, not by the link, unless told otherwise.
             logical = Path::new(&absolute).clean().to_string_lossy().into_owned();
-            let by_name = self.locate(&mut state, &logical, true).filter(|path| !physical && (state.disk.is_dir(path) || !target.contains("..")));
-            let Some(path) = by_name.clone().or_else(|| self.locate(&mut state, &target, true)) else { return Flow::next(state, Status::Failure) };
+            let by_name = self
+                .locate(&mut state, &logical, true)
+                .filter(|path| !physical && (state.disk.is_dir(path) || !target.contains("..")));
+            let Some(path) = by_name.clone().or_else(|| self.locate(&mut state, &target, true)) else {
+                return Flow::next(state, Status::Failure);
+            };
             let is_other = matches!(state.disk.kind(&path), Some(Kind::File | Kind::Special));
-            let passes_nothing = target.match_indices("/..").any(|(at, _)| at > 0 && self.locate(&mut state, &target[..at], true).is_none_or(|on_the_way| !state.disk.is_dir(&on_the_way)));
-            exists = if is_other { Some(false) } else { state.disk.exists(&path).filter(|&exists| !(exists && passes_nothing)) };
+            let passes_nothing = target.match_indices("/..").any(|(at, _)| {
+                at > 0
+                    && self
+                        .locate(&mut state, &target[..at], true)
+                        .is_none_or(|on_the_way| !state.disk.is_dir(&on_the_way))
+            });
+            exists = if is_other {
+                Some(false)
+            } else {
+                state.disk.exists(&path).filter(|&exists| !(exists && passes_nothing))
+            };
             resolved = path.to_string_lossy().into_owned();
             if by_name.is_none() {
                 logical.clone_from(&resolved);
@@ -101,7 +121,12 @@ impl Run<'_> {
             return None;
         }
         let cdpath = self.value(state, "CDPATH");
-        let candidates = cdpath.first()?.split(':').map(|folder| if folder.is_empty() { target.to_owned() } else { format!("{folder}/{target}") });
-        candidates.into_iter().find(|candidate| self.locate(state, candidate, true).is_some_and(|path| state.disk.is_dir(&path)))
+        let candidates = cdpath
+            .first()?
+            .split(':')
+            .map(|folder| if folder.is_empty() { target.to_owned() } else { format!("{folder}/{target}") });
+        candidates
+            .into_iter()
+            .find(|candidate| self.locate(state, candidate, true).is_some_and(|path| state.disk.is_dir(&path)))
     }
 }

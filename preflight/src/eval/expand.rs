@@ -65,7 +65,9 @@ fn split(pieces: Vec<Piece>, separators: &str) -> Vec<Field> {
                             fields.push(field);
                             after_blank = separator.is_whitespace();
                         }
-                        (Some(separator), None) if !separator.is_whitespace() && !std::mem::take(&mut after_blank) => fields.push(Field::default()),
+                        (Some(separator), None) if !separator.is_whitespace() && !std::mem::take(&mut after_blank) => {
+                            fields.push(Field::default())
+                        }
                         _ => {}
                     }
                 }
@@ -77,7 +79,8 @@ fn split(pieces: Vec<Piece>, separators: &str) -> Vec<Field> {
 }
 
 fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// `NAME=value`, as its two sides.
@@ -87,7 +90,11 @@ pub fn split_assignment(text: &str) -> Option<(&str, &str)> {
 
 impl Run<'_> {
     /// Evaluates a command that only expands words and gives a status.
-    pub(super) fn expanding(&mut self, state: State, evaluate: impl Fn(&mut Self, &mut State) -> Expanded<Status>) -> Flow {
+    pub(super) fn expanding(
+        &mut self,
+        state: State,
+        evaluate: impl Fn(&mut Self, &mut State) -> Expanded<Status>,
+    ) -> Flow {
         self.each_choice(state, |run, mut state| match evaluate(run, &mut state) {
             Ok(status) => Flow::next(state, status),
             Err(Abort) => Flow::of(End::Exit, state.with_status(Status::Failure)),
@@ -126,11 +133,15 @@ impl Run<'_> {
         let is_loose = pieces.iter().any(|piece| matches!(piece, Piece::Loose(_)));
         let separators = if is_loose { self.separators(state) } else { String::new() };
         let fields = split(pieces, &separators);
-        let is_found = parts.iter().any(|part| matches!(part, Part::Command(_))) || self.sweeping && parts.iter().any(is_substituted);
+        let is_found = parts.iter().any(|part| matches!(part, Part::Command(_)))
+            || self.sweeping && parts.iter().any(is_substituted);
         let scope = if fields.len() > 1 && is_loose || is_found { Scope::Swept } else { Scope::Named };
         for field in fields {
             if field.is_glob && !state.options.has("noglob") && Pattern::new(&field.pattern).literal().is_none() {
-                let is_whole = matches!(field.pattern.trim_end_matches('/').rsplit('/').next(), Some("*" | "**" | ".*" | ".[!.]*" | ".[^.]*"));
+                let is_whole = matches!(
+                    field.pattern.trim_end_matches('/').rsplit('/').next(),
+                    Some("*" | "**" | ".*" | ".[!.]*" | ".[^.]*")
+                );
                 let scope = if is_whole { Scope::WholeFolder } else { Scope::Swept };
                 let matches = self.glob(state, &field).ok_or_else(|| self.too_many_words(spelling))?;
                 let is_dropped = state.options.has("nullglob") && !state.disk.may_have_more;
@@ -156,7 +167,11 @@ impl Run<'_> {
         }
         let zsh = state.dialect == Dialect::Zsh;
         // zsh's qualifiers only narrow a glob, except that D adds hidden files.
-        let qualified = field.pattern.strip_suffix(')').and_then(|rest| rest.rsplit_once('(')).filter(|(_, inside)| zsh && !inside.contains('|'));
+        let qualified = field
+            .pattern
+            .strip_suffix(')')
+            .and_then(|rest| rest.rsplit_once('('))
+            .filter(|(_, inside)| zsh && !inside.contains('|'));
         let mut pattern = qualified.map_or(field.pattern.as_str(), |(pattern, _)| pattern).to_owned();
         if zsh {
             pattern = pattern.replace('(', "@(").replace("\\@(", "\\(");
@@ -194,14 +209,24 @@ impl Run<'_> {
     }
 
     /// The pieces of a whole word, whose tildes are live.
-    pub(super) fn word_pieces(&mut self, state: &mut State, parts: &[Part], is_value: bool, out: &mut Vec<Piece>) -> Expanded<()> {
-        let Some((Part::Bare(first), rest)) = parts.split_first().filter(|(first, _)| matches!(first, Part::Bare(text) if text.contains('~'))) else {
+    pub(super) fn word_pieces(
+        &mut self,
+        state: &mut State,
+        parts: &[Part],
+        is_value: bool,
+        out: &mut Vec<Piece>,
+    ) -> Expanded<()> {
+        let Some((Part::Bare(first), rest)) =
+            parts.split_first().filter(|(first, _)| matches!(first, Part::Bare(text) if text.contains('~')))
+        else {
             return self.pieces(state, parts, false, out);
         };
         // bash also expands the tilde in an argument such as `of=~/disk`.
-        let assigned = split_assignment(first).filter(|_| !is_value && state.dialect == Dialect::Bash).map(|(_, value)| value);
+        let assigned =
+            split_assignment(first).filter(|_| !is_value && state.dialect == Dialect::Bash).map(|(_, value)| value);
         out.extend(assigned.map(|value| Piece::Bare(first[..first.len() - value.len()].to_owned())));
-        let mut paths = assigned.unwrap_or(first).split_inclusive(|c| c == ':' && (is_value || assigned.is_some())).peekable();
+        let mut paths =
+            assigned.unwrap_or(first).split_inclusive(|c| c == ':' && (is_value || assigned.is_some())).peekable();
         while let Some(path) = paths.next() {
             let end = path.find(['/', ':']).or((rest.is_empty() || paths.peek().is_some()).then_some(path.len()));
             match end.and_then(|end| Some((self.tilde(state, path[..end].strip_prefix('~')?)?, &path[end..]))) {
@@ -231,7 +256,13 @@ impl Run<'_> {
         listed.map(str::to_owned).or_else(|| beside().is_dir().then(|| beside().to_string_lossy().into_owned()))
     }
 
-    pub(super) fn pieces(&mut self, state: &mut State, parts: &[Part], quoted: bool, out: &mut Vec<Piece>) -> Expanded<()> {
+    pub(super) fn pieces(
+        &mut self,
+        state: &mut State,
+        parts: &[Part],
+        quoted: bool,
+        out: &mut Vec<Piece>,
+    ) -> Expanded<()> {
         let result = |text: String| if quoted { Piece::Quoted(text) } else { Piece::Loose(text) };
         let mut size = 0;
         for part in parts {
@@ -245,11 +276,18 @@ impl Run<'_> {
                 Part::Command(body) => out.push(result(self.substitute(state, body).trim_end_matches('\n').to_owned())),
                 Part::Arithmetic(expression) => {
                     let expression = self.text(state, expression)?;
-                    out.push(result(self.arithmetic(state, &expression).map_or(text::DIGITS.to_string(), |value| value.to_string())));
+                    out.push(result(
+                        self.arithmetic(state, &expression).map_or(text::DIGITS.to_string(), |value| value.to_string()),
+                    ));
                 }
-                Part::Process { body, readable } => out.push(Piece::Quoted(self.process_substitution(state, body, *readable))),
+                Part::Process { body, readable } => {
+                    out.push(Piece::Quoted(self.process_substitution(state, body, *readable)))
+                }
             }
-            let added: usize = out[start..].iter().map(|piece| if let Piece::Quoted(text) | Piece::Loose(text) = piece { text.len() } else { 0 }).sum();
+            let added: usize = out[start..]
+                .iter()
+                .map(|piece| if let Piece::Quoted(text) | Piece::Loose(text) = piece { text.len() } else { 0 })
+                .sum();
             size += added;
             if size > MAX_VALUE_BYTES {
                 self.halt("it builds a value of more than 8 MiB", &Spelling::whole(self.source.clone()));
@@ -266,10 +304,14 @@ impl Run<'_> {
             inner.options.set("errexit", false);
         }
         let ends: Vec<_> = self.subshell(inner, |run, state| run.substituted_list(state, body)).into_states().collect();
-        let outcomes: Vec<_> = ends.iter().flat_map(|end| end.output.texts().into_iter().map(move |text| (end, text))).collect();
+        let outcomes: Vec<_> =
+            ends.iter().flat_map(|end| end.output.texts().into_iter().map(move |text| (end, text))).collect();
         let (end, text) = match (!outcomes.is_empty()).then(|| self.choose(outcomes.len())).flatten() {
             Some(index) => (Some(outcomes[index].0.clone()), outcomes[index].1.clone()),
-            None => (joined(ends.iter().cloned()), text::covering(&outcomes.iter().map(|(_, text)| text).collect::<Vec<_>>())),
+            None => (
+                joined(ends.iter().cloned()),
+                text::covering(&outcomes.iter().map(|(_, text)| text).collect::<Vec<_>>()),
+            ),
         };
         end.into_iter().for_each(|end| state.outlive(State { output: state.output.clone(), ..end }));
         text
@@ -296,7 +338,9 @@ impl Run<'_> {
         let content = if readable {
             self.substitute(state, body)
         } else {
-            let ended = self.subshell(State { input: Input::unknown(), ..state.clone() }, |run, state| run.list(state, body)).take(End::Next);
+            let ended = self
+                .subshell(State { input: Input::unknown(), ..state.clone() }, |run, state| run.list(state, body))
+                .take(End::Next);
             ended.into_iter().for_each(|end| state.disk = end.disk);
             text::unknown()
         };

@@ -25,7 +25,14 @@ fn after_round(mut body: Flow, out: &mut Flow) -> Option<State> {
 
 impl Run<'_> {
     /// With `once_each` the body runs once for each word; otherwise any number of times.
-    pub(super) fn for_loop(&mut self, mut state: State, name: Option<&str>, words: &[Word], body: &List, once_each: bool) -> Flow {
+    pub(super) fn for_loop(
+        &mut self,
+        mut state: State,
+        name: Option<&str>,
+        words: &[Word],
+        body: &List,
+        once_each: bool,
+    ) -> Flow {
         let Ok(mut items) = self.words(&mut state, words) else { return Flow::of(End::Exit, state) };
         if items.len() > MAX_EXACT_ROUNDS && items.iter().all(|item| item.text.parse::<i64>().is_ok()) {
             items = vec![items[0].with(text::DIGITS)];
@@ -59,7 +66,9 @@ impl Run<'_> {
 
     pub(super) fn while_loop(&mut self, state: State, condition: &List, until: bool, body: &List, step: &List) -> Flow {
         let (outer, mut out) = (self.sweeping, Flow::default());
-        let reads_lines = condition.iter().any(|test| self.spelling(test.span).written().split_whitespace().any(|word| word == "read"));
+        let reads_lines = condition
+            .iter()
+            .any(|test| self.spelling(test.span).written().split_whitespace().any(|word| word == "read"));
         self.sweeping |= reads_lines;
         self.loops += 1;
         let last = self.repeat(state, |run, state| {
@@ -84,7 +93,11 @@ impl Run<'_> {
     }
 
     /// Runs `round` until it gives no next state or nothing changes. It also says whether going on was certain.
-    fn repeat(&mut self, mut state: State, mut round: impl FnMut(&mut Self, State) -> (Option<State>, bool)) -> Option<State> {
+    fn repeat(
+        &mut self,
+        mut state: State,
+        mut round: impl FnMut(&mut Self, State) -> (Option<State>, bool),
+    ) -> Option<State> {
         let (mut decided, mut undecided) = (0, 0);
         loop {
             let (next, is_decided) = round(self, state.clone());

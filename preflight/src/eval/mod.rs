@@ -27,9 +27,9 @@ use std::rc::Rc;
 
 pub use changing::Write;
 pub use expand::split_assignment;
-pub use targets::Targets;
 pub use state::{End, Flow, State, Status, joined};
 pub use streams::Input;
+pub use targets::Targets;
 pub use variables::Value;
 
 use streams::Output;
@@ -146,11 +146,16 @@ impl<'a> Run<'a> {
     fn first_state(&self) -> State {
         let mut state = State::default();
         let given = self.context.cwd.to_string_lossy();
-        let physical = state.disk.resolve(self.context.cwd, &given, true).unwrap_or_else(|| self.context.cwd.to_owned());
+        let physical =
+            state.disk.resolve(self.context.cwd, &given, true).unwrap_or_else(|| self.context.cwd.to_owned());
         state.variables.set(CWD, Value::scalar(physical.to_string_lossy()));
         // A shell keeps the PWD that it is given if that is another name of the working directory.
-        let inherited = self.context.environment.variable("PWD").and_then(|variable| variable.values.into_iter().next());
-        let is_alias = |name: &String| name.starts_with('/') && (*name == given || state.disk.resolve(&physical, name, true).as_ref() == Some(&physical));
+        let inherited =
+            self.context.environment.variable("PWD").and_then(|variable| variable.values.into_iter().next());
+        let is_alias = |name: &String| {
+            name.starts_with('/')
+                && (*name == given || state.disk.resolve(&physical, name, true).as_ref() == Some(&physical))
+        };
         let logical = inherited.filter(is_alias).unwrap_or_else(|| physical.to_string_lossy().into_owned());
         state.variables.export("PWD", &logical);
         state
@@ -174,7 +179,9 @@ impl<'a> Run<'a> {
                 }
             }
             Effect::Uncertain { .. } if self.need_detail() => {}
-            Effect::Uncertain { cause, .. } if self.source.followed => self.emit(disk, Effect::RunOpaque { program: cause }, spelling),
+            Effect::Uncertain { cause, .. } if self.source.followed => {
+                self.emit(disk, Effect::RunOpaque { program: cause }, spelling)
+            }
             Effect::Uncertain { rule, kind, cause } => self.findings.add_built_in(rule, kind, spelling, cause),
             Effect::Ruled { rule, detail } => {
                 self.findings.add(rule, effect.kind(), spelling, None, detail);
@@ -191,7 +198,11 @@ impl<'a> Run<'a> {
     }
 
     fn note_change(&mut self, disk: &Disk, effect: &Effect<'_>) {
-        let (Effect::Delete { path, .. } | Effect::Overwrite { path, .. } | Effect::Edit { path, .. } | Effect::Move { from: path, .. }) = *effect else {
+        let (Effect::Delete { path, .. }
+        | Effect::Overwrite { path, .. }
+        | Effect::Edit { path, .. }
+        | Effect::Move { from: path, .. }) = *effect
+        else {
             return;
         };
         self.predict_below(disk, path, effect.kind());
@@ -269,7 +280,8 @@ impl<'a> Run<'a> {
     pub fn fresh_name(&mut self) -> String {
         self.fresh_names += 1;
         // The count is written in X and x, as mktemp's template is.
-        let count = (0..usize::BITS - self.fresh_names.leading_zeros()).map(|bit| if self.fresh_names >> bit & 1 == 1 { "X" } else { "x" });
+        let count = (0..usize::BITS - self.fresh_names.leading_zeros())
+            .map(|bit| if self.fresh_names >> bit & 1 == 1 { "X" } else { "x" });
         std::iter::once(text::FRESH.to_string().as_str()).chain(count).collect()
     }
 
@@ -330,7 +342,8 @@ impl<'a> Run<'a> {
     }
 
     pub fn assign(&mut self, state: &mut State, name: &str, value: Value) {
-        let was_exported = || state.variables.alternatives(name, self.context.environment).iter().all(|binding| binding.exported);
+        let was_exported =
+            || state.variables.alternatives(name, self.context.environment).iter().all(|binding| binding.exported);
         let exported = state.options.has("allexport") || was_exported();
         state.variables.bind(name, Binding { value, exported });
     }

@@ -32,7 +32,13 @@ fn count(items: &[String]) -> String {
 }
 
 impl Run<'_> {
-    pub(super) fn parameter(&mut self, state: &mut State, parameter: &Parameter, quoted: bool, out: &mut Vec<Piece>) -> Expanded<()> {
+    pub(super) fn parameter(
+        &mut self,
+        state: &mut State,
+        parameter: &Parameter,
+        quoted: bool,
+        out: &mut Vec<Piece>,
+    ) -> Expanded<()> {
         let mut found = self.find(state, parameter)?;
         let is_default = matches!(parameter.operation, Operation::Default { .. } | Operation::Unknown(_));
         if found.items.is_empty() && found.all.is_none() && !is_default && state.options.has("nounset") {
@@ -43,19 +49,35 @@ impl Run<'_> {
             Operation::Default { operator, colon, word } => {
                 if self.default(state, parameter, &mut found, *operator, *colon, word)? {
                     let mut pieces = Vec::new();
-                    if quoted { self.pieces(state, word, true, &mut pieces)? } else { self.word_pieces(state, word, false, &mut pieces)? }
+                    if quoted {
+                        self.pieces(state, word, true, &mut pieces)?
+                    } else {
+                        self.word_pieces(state, word, false, &mut pieces)?
+                    }
                     out.extend(quoted.then(|| Piece::Quoted(String::new())).filter(|_| pieces.is_empty()));
-                    out.extend(pieces.into_iter().map(|piece| if let Piece::Bare(text) = piece { Piece::Loose(text) } else { piece }));
+                    out.extend(
+                        pieces
+                            .into_iter()
+                            .map(|piece| if let Piece::Bare(text) = piece { Piece::Loose(text) } else { piece }),
+                    );
                     return Ok(());
                 }
             }
             Operation::Length if found.all.is_some() => found = Found::one(Some(count(&found.items))),
             Operation::Length => {
                 let item = found.items.pop().unwrap_or_default();
-                found.items = vec![if text::is_known(&item) { item.chars().count().to_string() } else { text::DIGITS.to_string() }];
+                found.items = vec![if text::is_known(&item) {
+                    item.chars().count().to_string()
+                } else {
+                    text::DIGITS.to_string()
+                }];
             }
-            Operation::Slice { offset, length } => self.slice(state, &parameter.name, &mut found, offset, length.as_deref())?,
-            Operation::Unknown(parts) => found = Found::one(Some(text::derived_from(&(self.text(state, parts)? + &found.items.concat())))),
+            Operation::Slice { offset, length } => {
+                self.slice(state, &parameter.name, &mut found, offset, length.as_deref())?
+            }
+            Operation::Unknown(parts) => {
+                found = Found::one(Some(text::derived_from(&(self.text(state, parts)? + &found.items.concat()))))
+            }
             operation => {
                 for item in &mut found.items {
                     *item = self.transform(state, operation, item)?;
@@ -86,7 +108,9 @@ impl Run<'_> {
         }
         if found.all.is_some() {
             let entries = self.value(state, &parameter.name).entries();
-            let keys = entries.into_iter().map(|(key, item)| if text::is_definite(&item) { key } else { text::NAME.to_string() });
+            let keys = entries
+                .into_iter()
+                .map(|(key, item)| if text::is_definite(&item) { key } else { text::NAME.to_string() });
             return Ok(Found { items: keys.collect(), all: found.all });
         }
         Ok(match found.items.first() {
@@ -134,7 +158,9 @@ impl Run<'_> {
     fn find_variable(&mut self, state: &mut State, name: &str, index: Option<&str>) -> Found {
         let zsh = state.dialect == Dialect::Zsh;
         let value = match (self.value(state, name), name) {
-            (Value::Unset, "BASH_VERSION" | "BASH") if state.dialect == Dialect::Bash => Value::scalar(text::NAME.to_string()),
+            (Value::Unset, "BASH_VERSION" | "BASH") if state.dialect == Dialect::Bash => {
+                Value::scalar(text::NAME.to_string())
+            }
             (Value::Unset, "ZSH_VERSION") if zsh => Value::scalar(text::NAME.to_string()),
             (Value::Unset, "HOSTNAME" | "OSTYPE" | "HOSTTYPE" | "MACHTYPE") => Value::scalar(text::NAME.to_string()),
             (value, _) => value,
@@ -149,24 +175,45 @@ impl Run<'_> {
         self.spend(entries.len() / 16);
         let by_key = |key: &str| entries.iter().find(|(known, _)| known == key).map(|(_, item)| item.clone());
         let is_map = entries.iter().any(|(key, _)| key.parse::<usize>().is_err());
-        if !text::is_known(index) || entries.iter().any(|(key, item)| !text::is_known(key) || !text::is_definite(item)) {
+        if !text::is_known(index) || entries.iter().any(|(key, item)| !text::is_known(key) || !text::is_definite(item))
+        {
             let covering = text::covering(&value.items());
-            return Found::one(Some(if text::is_known(&covering) && entries.len() != 1 { text::unknown() } else { covering }));
+            return Found::one(Some(if text::is_known(&covering) && entries.len() != 1 {
+                text::unknown()
+            } else {
+                covering
+            }));
         }
         if is_map {
             return Found::one(by_key(index));
         }
         Found::one(match self.arithmetic(state, index) {
-            Some(position) if position < 0 => entries.iter().rev().nth(position.unsigned_abs() as usize - 1).map(|(_, item)| item.clone()),
+            Some(position) if position < 0 => {
+                entries.iter().rev().nth(position.unsigned_abs() as usize - 1).map(|(_, item)| item.clone())
+            }
             Some(position) => by_key(&(position - i64::from(zsh)).to_string()),
             None => Some(text::covering(&value.items())),
         })
     }
 
     /// Applies `${x:-word}` and its like. True if the result is the word.
-    fn default(&mut self, state: &mut State, parameter: &Parameter, found: &mut Found, operator: char, colon: bool, word: &[Part]) -> Expanded<bool> {
+    fn default(
+        &mut self,
+        state: &mut State,
+        parameter: &Parameter,
+        found: &mut Found,
+        operator: char,
+        colon: bool,
+        word: &[Part],
+    ) -> Expanded<bool> {
         let whole = found.items.join(" ");
-        let is_missing = if found.items.is_empty() { Some(true) } else if colon || whole == text::unknown() { text::is_empty(&whole) } else { Some(false) };
+        let is_missing = if found.items.is_empty() {
+            Some(true)
+        } else if colon || whole == text::unknown() {
+            text::is_empty(&whole)
+        } else {
+            Some(false)
+        };
         let is_missing = match is_missing {
             Some(is_missing) => is_missing,
             None if operator == '?' => false,
@@ -193,20 +240,33 @@ impl Run<'_> {
         Ok(operator == '-' && is_missing || operator == '+' && !is_missing)
     }
 
-    fn slice(&mut self, state: &mut State, name: &str, found: &mut Found, offset: &[Part], length: Option<&[Part]>) -> Expanded<()> {
+    fn slice(
+        &mut self,
+        state: &mut State,
+        name: &str,
+        found: &mut Found,
+        offset: &[Part],
+        length: Option<&[Part]>,
+    ) -> Expanded<()> {
         let mut number = |parts: &[Part]| self.text(state, parts).map(|expression| self.arithmetic(state, &expression));
         let (offset, length) = (number(offset)?, length.map(&mut number).transpose()?);
         let whole = found.items.concat();
-        let (Some(offset), None | Some(Some(_)), true) = (offset, length, text::is_known(&whole) || found.all.is_some()) else {
+        let (Some(offset), None | Some(Some(_)), true) =
+            (offset, length, text::is_known(&whole) || found.all.is_some())
+        else {
             // Part of a name, such as a commit's first few digits, is still a name.
             let is_name = !whole.contains(|c| c == '/' || c == text::BELOW || text::is_open(c));
             found.items = vec![if is_name { text::NAME.to_string() } else { text::derived_from(&whole) }];
             return Ok(());
         };
         let range = |size: usize| {
-            let from_either_end = |at: i64| if at < 0 { size.checked_sub(at.unsigned_abs() as usize) } else { Some((at as usize).min(size)) };
+            let from_either_end = |at: i64| {
+                if at < 0 { size.checked_sub(at.unsigned_abs() as usize) } else { Some((at as usize).min(size)) }
+            };
             let start = from_either_end(offset).unwrap_or(size);
-            let end = length.flatten().map_or(Some(size), |length| from_either_end(if length < 0 { length } else { length.saturating_add(start as i64) }));
+            let end = length.flatten().map_or(Some(size), |length| {
+                from_either_end(if length < 0 { length } else { length.saturating_add(start as i64) })
+            });
             start..end.unwrap_or(0).max(start)
         };
         if found.all.is_none() {
@@ -223,25 +283,32 @@ impl Run<'_> {
 
     fn transform(&mut self, state: &mut State, operation: &Operation, item: &str) -> Expanded<String> {
         Ok(match operation {
-            Operation::Trim { suffix, longest, pattern } => trim(item, &self.pattern(state, pattern)?, *suffix, *longest),
+            Operation::Trim { suffix, longest, pattern } => {
+                trim(item, &self.pattern(state, pattern)?, *suffix, *longest)
+            }
             Operation::Replace { mode, pattern, with } => {
                 let (pattern, with) = (self.pattern(state, pattern)?, self.text(state, with)?);
                 self.spend(item.len().min(MAX_REPLACED_CHARS).pow(2) / 256);
                 replace(item, &pattern, &with, *mode)
             }
             Operation::Case { upper, all } => {
-                let (changed, rest) = item.split_at(if *all { item.len() } else { item.chars().next().map_or(0, char::len_utf8) });
+                let (changed, rest) =
+                    item.split_at(if *all { item.len() } else { item.chars().next().map_or(0, char::len_utf8) });
                 (if *upper { changed.to_uppercase() } else { changed.to_lowercase() }) + rest
             }
-            Operation::Modifiers(modifiers) => modifiers.chars().fold(item.to_owned(), |item, modifier| match modifier {
-                'h' => crate::programs::dirname(&item),
-                't' => crate::programs::basename(&item),
-                'r' => trim(&item, ".*([!./])", true, false),
-                'e' => Path::new(&item).extension().unwrap_or_default().to_string_lossy().into_owned(),
-                'l' => item.to_lowercase(),
-                'u' => item.to_uppercase(),
-                _ => self.locate(state, &item, true).map_or_else(text::unknown, |path| path.to_string_lossy().into_owned()),
-            }),
+            Operation::Modifiers(modifiers) => {
+                modifiers.chars().fold(item.to_owned(), |item, modifier| match modifier {
+                    'h' => crate::programs::dirname(&item),
+                    't' => crate::programs::basename(&item),
+                    'r' => trim(&item, ".*([!./])", true, false),
+                    'e' => Path::new(&item).extension().unwrap_or_default().to_string_lossy().into_owned(),
+                    'l' => item.to_lowercase(),
+                    'u' => item.to_uppercase(),
+                    _ => self
+                        .locate(state, &item, true)
+                        .map_or_else(text::unknown, |path| path.to_string_lossy().into_owned()),
+                })
+            }
             _ => item.to_owned(),
         })
     }
@@ -254,7 +321,13 @@ fn vaguely(value: &str, keeps_start: bool) -> String {
         _ if value.contains(text::is_open) && !keeps_start => text::derived_from(value),
         Some(at) if keeps_start => {
             let rest = &value[at..];
-            let hole = if rest.contains(text::is_open) { text::derived_from(rest) } else if rest.contains(['/', text::BELOW]) { text::BELOW.to_string() } else { text::NAME.to_string() };
+            let hole = if rest.contains(text::is_open) {
+                text::derived_from(rest)
+            } else if rest.contains(['/', text::BELOW]) {
+                text::BELOW.to_string()
+            } else {
+                text::NAME.to_string()
+            };
             format!("{}{hole}", &value[..at])
         }
         _ if has_folders => text::unknown(),
@@ -277,7 +350,11 @@ fn trim(value: &str, pattern: &str, suffix: bool, longest: bool) -> String {
     let length = if longest { matched.iter().rposition(|&it| it) } else { matched.iter().position(|&it| it) };
     // The cut is right if it lies wholly in the known end of the value.
     let is_vague = |c: &char| text::is_hole(*c) && *c != text::FRESH;
-    let reach = if longest && compiled.literal().is_none() { None } else { length.or(compiled.literal().map(|text| text.chars().count())) };
+    let reach = if longest && compiled.literal().is_none() {
+        None
+    } else {
+        length.or(compiled.literal().map(|text| text.chars().count()))
+    };
     if chars.iter().take(reach.unwrap_or(usize::MAX)).any(is_vague) {
         return match (suffix, pattern) {
             (false, "*/") if longest => crate::programs::basename(value),
@@ -292,7 +369,8 @@ fn trim(value: &str, pattern: &str, suffix: bool, longest: bool) -> String {
 fn replace(value: &str, pattern: &str, with: &str, mode: Option<char>) -> String {
     let compiled = Pattern::new(pattern);
     let literal = compiled.literal();
-    if !text::is_definite(pattern) || value.len() > MAX_REPLACED_CHARS || !text::is_definite(value) && literal.is_none() {
+    if !text::is_definite(pattern) || value.len() > MAX_REPLACED_CHARS || !text::is_definite(value) && literal.is_none()
+    {
         return text::derived_from(value);
     }
     let chars: Vec<_> = value.chars().collect();

@@ -15,7 +15,9 @@ impl Run<'_> {
         let Some(path) = self.locate(state, &arg.text, true) else {
             // Any file in a folder of credentials may be a secret.
             let absolute = self.absolute(state, &arg.text);
-            let folder = absolute[..absolute.find(text::is_hole).unwrap_or(0)].rsplit_once('/').map(|(folder, _)| arg.with(folder));
+            let folder = absolute[..absolute.find(text::is_hole).unwrap_or(0)]
+                .rsplit_once('/')
+                .map(|(folder, _)| arg.with(folder));
             return folder.and_then(|folder| self.secret_under(state, &folder, false)).unwrap_or_else(text::unknown);
         };
         if path == Path::new("/dev/null") || state.disk.exists(&path) == Some(false) {
@@ -47,7 +49,11 @@ impl Run<'_> {
     pub(super) fn content(&mut self, state: &State, path: &Path) -> String {
         let Some(entry) = state.disk.entry(path) else { return text::unknown() };
         let read = || self.wants_detail().then(|| state.disk.read(path)).flatten();
-        entry.written.or_else(read).filter(|content| !content.contains(text::INVALID)).map_or_else(text::unknown, |content| content.to_string())
+        entry
+            .written
+            .or_else(read)
+            .filter(|content| !content.contains(text::INVALID))
+            .map_or_else(text::unknown, |content| content.to_string())
     }
 
     /// A secret hole, if the folder that `arg` names has a secret in it. Unless `thorough`, only a folder that is
@@ -62,11 +68,17 @@ impl Run<'_> {
 
     /// A secret hole, if `arg` names a secret or a folder with one anywhere in it.
     pub fn secret_at(&mut self, state: &mut State, arg: &Arg) -> Option<String> {
-        let Some(path) = self.locate(state, &arg.text, true) else { return Some(self.read(state, arg)).filter(|text| text.contains(text::SECRET)) };
+        let Some(path) = self.locate(state, &arg.text, true) else {
+            return Some(self.read(state, arg)).filter(|text| text.contains(text::SECRET));
+        };
         if state.disk.is_dir(&path) {
             return self.secret_under(state, arg, true);
         }
-        let is_written = state.disk.entry(&path).and_then(|entry| entry.written).is_some_and(|content| content.contains(text::SECRET));
+        let is_written = state
+            .disk
+            .entry(&path)
+            .and_then(|entry| entry.written)
+            .is_some_and(|content| content.contains(text::SECRET));
         (is_written || self.is_secret(state, &path, arg)).then(|| text::SECRET.to_string())
     }
 }

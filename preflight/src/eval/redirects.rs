@@ -29,7 +29,13 @@ enum Sink {
 
 impl Run<'_> {
     /// Evaluates `body` with `redirects` in force. With `empties`, it prints nothing made from other files.
-    pub(super) fn redirected(&mut self, mut state: State, redirects: &[Redirect], empties: bool, body: impl FnOnce(&mut Self, State) -> Flow) -> Flow {
+    pub(super) fn redirected(
+        &mut self,
+        mut state: State,
+        redirects: &[Redirect],
+        empties: bool,
+        body: impl FnOnce(&mut Self, State) -> Flow,
+    ) -> Flow {
         if redirects.is_empty() {
             return body(self, state);
         }
@@ -88,7 +94,8 @@ impl Run<'_> {
         let how = match redirect.kind {
             RedirectKind::Read | RedirectKind::DuplicateInput => {
                 let is_file = redirect.kind == RedirectKind::Read;
-                opened.may_fail |= is_file && self.locate(state, &target.text, true).and_then(|path| state.disk.exists(&path)) != Some(true);
+                opened.may_fail |= is_file
+                    && self.locate(state, &target.text, true).and_then(|path| state.disk.exists(&path)) != Some(true);
                 if redirect.fd.unwrap_or(0) == 0 {
                     opened.input = Some(if is_file { Input::of([self.read(state, target)]) } else { Input::unknown() });
                 }
@@ -105,17 +112,30 @@ impl Run<'_> {
             _ => Write::Overwrite,
         };
         let path = self.locate(state, &target.text, true);
-        if redirect.kind == RedirectKind::Write && state.options.has("noclobber") && path.as_ref().is_some_and(|path| state.disk.kind(path) == Some(Kind::File)) {
+        if redirect.kind == RedirectKind::Write
+            && state.options.has("noclobber")
+            && path.as_ref().is_some_and(|path| state.disk.kind(path) == Some(Kind::File))
+        {
             opened.may_fail = true;
             return;
         }
         let is_output = redirect.fd.unwrap_or(i32::from(how != Write::Edit)) == 1;
-        let written = self.write(state, target, how, &if is_output && how != Write::Edit { String::new() } else { text::unknown() });
+        let written = self.write(
+            state,
+            target,
+            how,
+            &if is_output && how != Write::Edit { String::new() } else { text::unknown() },
+        );
         let is_device = path.as_ref().is_some_and(|path| path.starts_with("/dev"));
-        opened.may_fail |= !is_device && written.as_deref().and_then(Path::parent).is_none_or(|folder| state.disk.exists(folder) != Some(true));
+        opened.may_fail |= !is_device
+            && written.as_deref().and_then(Path::parent).is_none_or(|folder| state.disk.exists(folder) != Some(true));
         if is_output && path.as_deref() != Some(Path::new("/dev/stdout")) {
-            let is_sent = |path: &PathBuf| is_shown(path) || path.starts_with("/dev/tcp") || path.starts_with("/dev/udp");
-            opened.output = Some(written.map_or(if path.as_ref().is_none_or(is_sent) { Sink::Shown } else { Sink::Discarded }, Sink::File));
+            let is_sent =
+                |path: &PathBuf| is_shown(path) || path.starts_with("/dev/tcp") || path.starts_with("/dev/udp");
+            opened.output = Some(
+                written
+                    .map_or(if path.as_ref().is_none_or(is_sent) { Sink::Shown } else { Sink::Discarded }, Sink::File),
+            );
         }
     }
 }

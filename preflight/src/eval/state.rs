@@ -57,8 +57,10 @@ pub struct Options(u32);
 
 impl Options {
     /// Options that let less happen count only where they are on whichever way the command went.
-    const RESTRAINING: [&str; 8] = ["errexit", "nounset", "noclobber", "noglob", "noexec", "pipefail", "allexport", "inheriterrexit"];
-    const WIDENING: [&str; 8] = ["dotglob", "globstar", "nullglob", "nocaseglob", "physical", "expandaliases", "shwordsplit", "lastpipe"];
+    const RESTRAINING: [&str; 8] =
+        ["errexit", "nounset", "noclobber", "noglob", "noexec", "pipefail", "allexport", "inheriterrexit"];
+    const WIDENING: [&str; 8] =
+        ["dotglob", "globstar", "nullglob", "nocaseglob", "physical", "expandaliases", "shwordsplit", "lastpipe"];
 
     fn bit(name: &str) -> u32 {
         let name = if name == "globdots" { "dotglob" } else { name };
@@ -118,7 +120,9 @@ impl State {
             self.hidden = std::mem::take(&mut self.hidden).union(other.hidden.clone());
         }
         if !Rc::ptr_eq(&self.traps, &other.traps) {
-            let is_new = |(signal, code): &&(String, Arg)| !self.traps.iter().any(|ours| ours.0 == *signal && ours.1.text == code.text);
+            let is_new = |(signal, code): &&(String, Arg)| {
+                !self.traps.iter().any(|ours| ours.0 == *signal && ours.1.text == code.text)
+            };
             let added: Vec<_> = other.traps.iter().filter(is_new).cloned().collect();
             Rc::make_mut(&mut self.traps).extend(added);
         }
@@ -131,7 +135,9 @@ impl State {
         use imbl::ordmap::DiffItem::{Add, Remove, Update};
         let before = self.functions.clone();
         for Add(name, _) | Remove(name, _) | Update { new: (name, _), .. } in before.diff(&other.functions) {
-            let definitions = |functions: &OrdMap<Rc<str>, Rc<[Option<Function>]>>| functions.get(name).map_or(vec![None], |all| all.to_vec());
+            let definitions = |functions: &OrdMap<Rc<str>, Rc<[Option<Function>]>>| {
+                functions.get(name).map_or(vec![None], |all| all.to_vec())
+            };
             let mut all = definitions(&before);
             let added: Vec<_> = definitions(&other.functions).into_iter().filter(|one| !all.contains(one)).collect();
             all.extend(added);
@@ -151,7 +157,8 @@ impl State {
 
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.body, &other.body) || self.body.span == other.body.span && self.source.text == other.source.text
+        Rc::ptr_eq(&self.body, &other.body)
+            || self.body.span == other.body.span && self.source.text == other.source.text
     }
 }
 

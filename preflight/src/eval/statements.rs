@@ -50,7 +50,9 @@ impl Run<'_> {
             Flow::next(flow.take(End::Next).unwrap_or(state), Status::Success)
         } else if statement.negated {
             let flow = self.as_condition(|run| run.foreground(state, statement));
-            flow.map(|end, state| (end, if end == End::Next { State { status: state.status.negated(), ..state } } else { state }))
+            flow.map(|end, state| {
+                (end, if end == End::Next { State { status: state.status.negated(), ..state } } else { state })
+            })
         } else {
             self.foreground(state, statement)
         };
@@ -60,13 +62,21 @@ impl Run<'_> {
 
     fn foreground(&mut self, state: State, statement: &Statement) -> Flow {
         let mut flow = match &statement.command {
-            Command::Simple { assignments, words } => self.each_choice(state, |run, state| run.simple(state, statement, assignments, words)),
+            Command::Simple { assignments, words } => {
+                self.each_choice(state, |run, state| run.simple(state, statement, assignments, words))
+            }
             _ if statement.redirects.is_empty() => self.command(state, statement),
-            _ => self.each_choice(state, |run, state| run.redirected(state, &statement.redirects, false, |run, state| run.command(state, statement))),
+            _ => self.each_choice(state, |run, state| {
+                run.redirected(state, &statement.redirects, false, |run, state| run.command(state, statement))
+            }),
         };
         let can_end_shell = matches!(
             statement.command,
-            Command::Simple { .. } | Command::Pipeline(_) | Command::Subshell(_) | Command::Test(_) | Command::Arithmetic(_)
+            Command::Simple { .. }
+                | Command::Pipeline(_)
+                | Command::Subshell(_)
+                | Command::Test(_)
+                | Command::Arithmetic(_)
         );
         if can_end_shell && !self.in_condition {
             for state in flow.take_each(End::Next) {
@@ -86,14 +96,20 @@ impl Run<'_> {
     fn command(&mut self, mut state: State, statement: &Statement) -> Flow {
         match &statement.command {
             Command::Simple { assignments, words } => self.simple(state, statement, assignments, words),
-            Command::Declare { keyword, words, assignments } => self.each_choice(state, |run, state| run.declaration(state, keyword, words, assignments)),
+            Command::Declare { keyword, words, assignments } => {
+                self.each_choice(state, |run, state| run.declaration(state, keyword, words, assignments))
+            }
             Command::AndOr { first, rest } => self.and_or(state, first, rest),
             Command::Pipeline(stages) => self.pipeline(state, stages),
             Command::Group(body) => self.list(state, body),
             Command::Subshell(body) => self.subshell(state, |run, state| run.list(state, body)),
             Command::If { branches, otherwise } => self.branches(state, branches, otherwise),
-            Command::For { name, words, body } => self.each_choice(state, |run, state| run.for_loop(state, Some(name), words, body, true)),
-            Command::Repeat { name, words, body } => self.each_choice(state, |run, state| run.for_loop(state, name.as_deref(), words, body, false)),
+            Command::For { name, words, body } => {
+                self.each_choice(state, |run, state| run.for_loop(state, Some(name), words, body, true))
+            }
+            Command::Repeat { name, words, body } => {
+                self.each_choice(state, |run, state| run.for_loop(state, name.as_deref(), words, body, false))
+            }
             Command::While { condition, until, body, step } => self.while_loop(state, condition, *until, body, step),
             Command::Case { subject, arms } => self.each_choice(state, |run, state| run.case(state, subject, arms)),
             Command::Arithmetic(word) => self.expanding(state, |run, state| {
@@ -126,7 +142,11 @@ impl Run<'_> {
             skips.into_iter().for_each(|state| flow.add(End::Next, state));
             if let Some(state) = goes_on {
                 let is_last = index + 1 == rest.len();
-                flow.merge(if is_last { self.statement(state, statement) } else { self.as_condition(|run| run.statement(state, statement)) });
+                flow.merge(if is_last {
+                    self.statement(state, statement)
+                } else {
+                    self.as_condition(|run| run.statement(state, statement))
+                });
             }
         }
         flow
@@ -181,7 +201,9 @@ impl Run<'_> {
         let mut earlier_status = Status::Success;
         for stage in earlier {
             state.output = Output::capture();
-            let Some(after) = self.subshell(state, |run, state| run.statement(state, stage)).take(End::Next) else { return Flow::default() };
+            let Some(after) = self.subshell(state, |run, state| run.statement(state, stage)).take(End::Next) else {
+                return Flow::default();
+            };
             // A stage whose reader has gone is killed.
             earlier_status = earlier_status.and(after.status.join(Status::Failure));
             state = State { input: Input::of(after.output.texts()), ..after };

@@ -75,7 +75,8 @@ impl Written {
 
     fn same_as(&self, other: &Self) -> bool {
         self.length == other.length
-            && (Rc::ptr_eq(&self.buffer, &other.buffer) || self.buffer.borrow()[..self.length] == other.buffer.borrow()[..other.length])
+            && (Rc::ptr_eq(&self.buffer, &other.buffer)
+                || self.buffer.borrow()[..self.length] == other.buffer.borrow()[..other.length])
     }
 }
 
@@ -108,7 +109,9 @@ impl Output {
         let Self::Captured(alternatives) = self else { return };
         for written in alternatives {
             // Unknown text twice over is no more unknown.
-            let is_repeat = || text.chars().all(|c| c == text::ANY) && written.buffer.borrow()[..written.length].ends_with(text::ANY);
+            let is_repeat = || {
+                text.chars().all(|c| c == text::ANY) && written.buffer.borrow()[..written.length].ends_with(text::ANY)
+            };
             if written.length + text.len() > MAX_VALUE_BYTES {
                 let summary = text::derived_from(&(written.text() + text));
                 *written = Written::default();

@@ -12,7 +12,10 @@ use crate::{EffectKind, pattern, text};
 pub enum Targets {
     One(PathBuf),
     /// It has holes, and may be any of these, or something new in the folder.
-    Among { folder: PathBuf, paths: Vec<PathBuf> },
+    Among {
+        folder: PathBuf,
+        paths: Vec<PathBuf>,
+    },
     /// It names nothing, or cannot be resolved, which has been reported.
     None,
 }
@@ -25,14 +28,19 @@ impl Run<'_> {
 
     /// `text` as a path from the root, unresolved. It starts with a hole if its place is unknown.
     pub fn absolute(&mut self, state: &mut State, text: &str) -> String {
-        if text.starts_with(|c| c == '/' || text::is_open(c)) { text.to_owned() } else { format!("{}/{text}", self.cwd(state).trim_end_matches('/')) }
+        if text.starts_with(|c| c == '/' || text::is_open(c)) {
+            text.to_owned()
+        } else {
+            format!("{}/{text}", self.cwd(state).trim_end_matches('/'))
+        }
     }
 
     /// The one path that `text` names, if it is known. For reading: nothing is reported.
     pub fn locate(&mut self, state: &mut State, text: &str, follow: bool) -> Option<PathBuf> {
         let cwd = if text.starts_with('/') { "/".to_owned() } else { self.cwd(state) };
         self.spend(1 + text.len() / 16);
-        (text::is_definite(&cwd) && text::is_definite(text)).then(|| state.disk.resolve(Path::new(&cwd), text, follow))?
+        (text::is_definite(&cwd) && text::is_definite(text))
+            .then(|| state.disk.resolve(Path::new(&cwd), text, follow))?
     }
 
     /// What `arg` names, as the target of an effect of this `kind`.
@@ -48,12 +56,16 @@ impl Run<'_> {
         let hole = absolute.find(|c| text::is_hole(c) && c != text::FRESH);
         let Some(hole) = hole.filter(|_| !arg.text.is_empty() && !self.need_detail()) else { return Targets::None };
         let (folder, rest) = absolute.split_at(absolute[..hole].rfind('/').map_or(0, |slash| slash + 1));
-        let is_anchored = !(folder.len() <= 1 && rest.starts_with(text::is_open)) && !rest.split('/').any(|name| name == "..");
+        let is_anchored =
+            !(folder.len() <= 1 && rest.starts_with(text::is_open)) && !rest.split('/').any(|name| name == "..");
         let folder = state.disk.resolve(Path::new("/"), folder, true).filter(|_| is_anchored);
         let paths = folder.as_ref().and_then(|folder| self.candidates(state, folder, rest, follow, kind));
         match folder.zip(paths) {
             // In code behind the command, a guess at what it might reach is no ground to block.
-            Some((folder, _)) if self.source.followed && !self.judge.is_disposable_place(&folder) && rest.starts_with(text::is_open) => {}
+            Some((folder, _))
+                if self.source.followed
+                    && !self.judge.is_disposable_place(&folder)
+                    && rest.starts_with(text::is_open) => {}
             Some((folder, paths)) => return Targets::Among { folder, paths },
             None => {}
         }
@@ -63,14 +75,23 @@ impl Run<'_> {
     }
 
     /// What is on the disk that `rest`, which has holes, could name in `folder`.
-    fn candidates(&mut self, state: &State, folder: &Path, rest: &str, follow: bool, kind: EffectKind) -> Option<Vec<PathBuf>> {
+    fn candidates(
+        &mut self,
+        state: &State,
+        folder: &Path,
+        rest: &str,
+        follow: bool,
+        kind: EffectKind,
+    ) -> Option<Vec<PathBuf>> {
         let destroys = matches!(kind, EffectKind::Delete | EffectKind::Overwrite | EffectKind::Move);
         if !destroys && rest.contains(|c| c == text::BELOW || text::is_open(c)) {
             return Some(vec![folder.to_owned()]);
         }
         let component = |name: &str| match name.rsplit_once(text::BELOW) {
             Some((_, suffix)) if !suffix.is_empty() => format!("**/*{}", pattern::escape(suffix)),
-            _ if name.chars().all(text::is_open) && !name.is_empty() && !rest.trim_end_matches('/').ends_with(name) => "**".to_owned(),
+            _ if name.chars().all(text::is_open) && !name.is_empty() && !rest.trim_end_matches('/').ends_with(name) => {
+                "**".to_owned()
+            }
             _ => pattern::escape(name),
         };
         let pattern = rest.split('/').map(component).collect::<Vec<_>>().join("/");
@@ -78,6 +99,10 @@ impl Run<'_> {
         let matches = state.disk.glob(folder, &pattern, options, &mut self.visited).ok()?;
         self.spend(matches.len());
         let paths = matches.iter().filter_map(|name| state.disk.resolve(folder, name, follow));
-        Some(paths.filter(|path| kind != EffectKind::Overwrite || rest.ends_with(text::BELOW) || !state.disk.is_dir(path)).collect())
+        Some(
+            paths
+                .filter(|path| kind != EffectKind::Overwrite || rest.ends_with(text::BELOW) || !state.disk.is_dir(path))
+                .collect(),
+        )
     }
 }

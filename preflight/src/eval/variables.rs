@@ -66,7 +66,9 @@ impl Binding {
     /// One binding that stands for all of `bindings`.
     pub fn covering(bindings: &[Self]) -> Self {
         let is_array = bindings.iter().any(|binding| matches!(binding.value, Value::Array(_)));
-        let items = bindings.iter().flat_map(|binding| if is_array { binding.value.items() } else { vec![binding.value.first().unwrap_or_default().to_owned()] });
+        let items = bindings.iter().flat_map(|binding| {
+            if is_array { binding.value.items() } else { vec![binding.value.first().unwrap_or_default().to_owned()] }
+        });
         let covering = text::covering(&items.collect::<Vec<_>>());
         // An array of unknown length is one element with a hole in it.
         let value = if is_array && text::is_known(&covering) { Value::unknown() } else { Value::scalar(covering) };
@@ -100,7 +102,8 @@ fn untouched() -> Alternatives {
 
 /// Sets and unset or inherited bindings are kept apart, so that `${x:-default}` can still be decided.
 fn collapse(alternatives: &[Option<Binding>]) -> Alternatives {
-    let (set, mut others): (Vec<_>, Vec<_>) = alternatives.iter().cloned().partition(|it| it.as_ref().is_some_and(|it| it.value != Value::Unset));
+    let (set, mut others): (Vec<_>, Vec<_>) =
+        alternatives.iter().cloned().partition(|it| it.as_ref().is_some_and(|it| it.value != Value::Unset));
     let set: Vec<_> = set.into_iter().flatten().collect();
     others.extend(match set.as_slice() {
         [] => None,
@@ -114,9 +117,12 @@ impl Variables {
     pub fn alternatives(&self, name: &str, environment: &dyn Environment) -> Vec<Binding> {
         let inherit = || {
             let is_real = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-            let variable = (is_real && self.inherited != Inherited::Nothing).then(|| environment.variable(name)).flatten();
+            let variable =
+                (is_real && self.inherited != Inherited::Nothing).then(|| environment.variable(name)).flatten();
             match variable.filter(|variable| variable.exported || self.inherited == Inherited::All) {
-                Some(variable) if variable.values.len() == 1 => Binding { value: Value::scalar(&variable.values[0]), exported: variable.exported },
+                Some(variable) if variable.values.len() == 1 => {
+                    Binding { value: Value::scalar(&variable.values[0]), exported: variable.exported }
+                }
                 Some(variable) => Binding { value: Value::list(variable.values), exported: variable.exported },
                 None if self.unsure && is_real && name != "IFS" => Binding { value: Value::unknown(), exported: true },
                 None => Binding::default(),
@@ -176,7 +182,9 @@ impl Variables {
         if self.set.ptr_eq(&other.set) {
             return Vec::new();
         }
-        let name = |(DiffItem::Add(name, _) | DiffItem::Remove(name, _) | DiffItem::Update { new: (name, _), .. })| Rc::clone(name);
+        let name = |(DiffItem::Add(name, _) | DiffItem::Remove(name, _) | DiffItem::Update { new: (name, _), .. })| {
+            Rc::clone(name)
+        };
         self.set.diff(&other.set).map(name).filter(|name| self.save(name) != other.save(name)).collect()
     }
 
@@ -202,7 +210,10 @@ impl Variables {
         for name in self.differing(before) {
             let alternatives = self.save(&name);
             if to_unknown {
-                self.bind(&name, Binding { value: Value::unknown(), exported: alternatives.iter().flatten().any(|it| it.exported) });
+                self.bind(
+                    &name,
+                    Binding { value: Value::unknown(), exported: alternatives.iter().flatten().any(|it| it.exported) },
+                );
             } else {
                 self.restore(&name, collapse(&alternatives));
             }

@@ -8,7 +8,7 @@ use groundstop_policies::{BUILT_IN, Rule};
 
 use super::{Objection, Tally};
 use crate::arg::Spelling;
-use crate::{Boundary, Decision, EffectKind, Finding, Span, text};
+use crate::{Decision, EffectKind, Finding, Span, text};
 
 /// More findings of one decision than this would tell a reader nothing new.
 const MAX_FINDINGS: usize = 20;
@@ -42,7 +42,7 @@ fn finding(rule: &Rule, effect: EffectKind, detail: &str) -> Finding {
         effect,
         requested: String::new(),
         resolved: None,
-        boundary: rule.boundary.or((!rule.programs.is_empty()).then_some(Boundary::RemoteData)),
+        boundary: rule.boundary(),
         reason: if detail.is_empty() { summary.to_string() } else { format!("{summary}: {}", text::shown(detail)) },
         next_step: next_step.to_owned(),
         span: None,
@@ -71,7 +71,14 @@ impl Findings {
     }
 
     /// Returns the list of what is lost, which grows when the same word is at fault again.
-    pub fn add(&mut self, rule: &Rule, effect: EffectKind, spelling: &Spelling, resolved: Option<&str>, detail: &str) -> Option<&mut Tally> {
+    pub fn add(
+        &mut self,
+        rule: &Rule,
+        effect: EffectKind,
+        spelling: &Spelling,
+        resolved: Option<&str>,
+        detail: &str,
+    ) -> Option<&mut Tally> {
         let span: Span = spelling.in_command();
         let key = (rule.id.to_string(), span.start, spelling.span.start);
         if !self.by_place.contains_key(&key) {
@@ -81,7 +88,8 @@ impl Findings {
             let mut finding = finding(rule, effect, &quoted(detail));
             finding.requested = quoted(spelling.written());
             finding.resolved = resolved.map(quoted);
-            finding.next_step = finding.next_step.replace("{path}", &shell_words::quote(finding.resolved.as_deref().unwrap_or(".")));
+            finding.next_step =
+                finding.next_step.replace("{path}", &shell_words::quote(finding.resolved.as_deref().unwrap_or(".")));
             (finding.span, finding.via) = (Some(span), spelling.via());
             self.by_place.insert(key.clone(), self.found.len());
             self.found.push((finding, Tally::default()));
@@ -93,9 +101,11 @@ impl Findings {
     pub fn finish(self, workspace: &Path) -> Vec<Finding> {
         let finish = |(mut finding, mut lost): (Finding, Tally)| {
             lost.first.sort();
-            let is_only_the_target = lost.count == 1 && lost.first.first().and_then(|path| path.to_str()) == finding.resolved.as_deref();
+            let is_only_the_target =
+                lost.count == 1 && lost.first.first().and_then(|path| path.to_str()) == finding.resolved.as_deref();
             if lost.count > 0 && !is_only_the_target {
-                let names = lost.first.iter().map(|path| path.strip_prefix(workspace).unwrap_or(path).to_string_lossy());
+                let names =
+                    lost.first.iter().map(|path| path.strip_prefix(workspace).unwrap_or(path).to_string_lossy());
                 let names = quoted(&names.collect::<Vec<_>>().join(", "));
                 write!(finding.reason, ": {names}").ok();
                 if lost.count > lost.first.len() {

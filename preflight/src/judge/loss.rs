@@ -19,8 +19,19 @@ pub enum Loss {
 
 /// The parts of `.git` that hold history or work in progress.
 const GIT_ESSENTIALS: [&str; 13] = [
-    "HEAD", "config", "index", "lfs", "logs", "modules", "objects", "packed-refs", "rebase-apply", "rebase-merge", "refs",
-    "reftable", "worktrees",
+    "HEAD",
+    "config",
+    "index",
+    "lfs",
+    "logs",
+    "modules",
+    "objects",
+    "packed-refs",
+    "rebase-apply",
+    "rebase-merge",
+    "refs",
+    "reftable",
+    "worktrees",
 ];
 
 impl Judge<'_> {
@@ -59,7 +70,8 @@ impl Judge<'_> {
             Origin::Mounted(real) => vec![Objection { lost: tally(real), ..Objection::new("mount-point", at) }],
             Origin::Real(real) => {
                 let objections = self.protected_loss(real, entry.kind, loss);
-                objections.map_or_else(|| self.zone_loss(disk, real, entry.kind, loss, scope), |objection| vec![objection])
+                objections
+                    .map_or_else(|| self.zone_loss(disk, real, entry.kind, loss, scope), |objection| vec![objection])
             }
         }
     }
@@ -72,16 +84,21 @@ impl Judge<'_> {
             return Some(Objection::new("repository-root", path));
         }
         let below = if is_tree { places.marks_below(path) } else { Vec::new() };
-        let marked = places.marks_on(path).map(|mark| (path.to_owned(), mark)).chain(below).find_map(|(marked, mark)| {
-            let rule = match mark {
-                Mark::Guard => "guard",
-                Mark::Frozen => "frozen",
-                Mark::Credentials if loss >= Loss::Overwrite && kind != Kind::Special && !self.is_public(&marked) => "credentials",
-                Mark::Precious if loss >= Loss::Overwrite => "precious",
-                Mark::Credentials | Mark::Precious => return None,
-            };
-            Some(Objection { lost: tally(&marked), ..Objection::new(rule, path) })
-        });
+        let marked =
+            places.marks_on(path).map(|mark| (path.to_owned(), mark)).chain(below).find_map(|(marked, mark)| {
+                let rule = match mark {
+                    Mark::Guard => "guard",
+                    Mark::Frozen => "frozen",
+                    Mark::Credentials
+                        if loss >= Loss::Overwrite && kind != Kind::Special && !self.is_public(&marked) =>
+                    {
+                        "credentials"
+                    }
+                    Mark::Precious if loss >= Loss::Overwrite => "precious",
+                    Mark::Credentials | Mark::Precious => return None,
+                };
+                Some(Objection { lost: tally(&marked), ..Objection::new(rule, path) })
+            });
         marked.or_else(|| is_tree.then(|| self.mount_in(path))?)
     }
 
@@ -97,7 +114,9 @@ impl Judge<'_> {
                 && (mount.root.ends_with("_data") || mount.root.file_name() == mount.at.file_name())
         };
         let mut mounts = self.mounts.get_or_init(disk::real_mounts).iter();
-        let mount = mounts.find(|mount| mount.at.starts_with(folder) && !(mount.in_memory && mount.root.parent().is_none()) && !holds_output(mount))?;
+        let mount = mounts.find(|mount| {
+            mount.at.starts_with(folder) && !(mount.in_memory && mount.root.parent().is_none()) && !holds_output(mount)
+        })?;
         Some(Objection { lost: tally(&mount.at), ..Objection::new("mount-point", folder) })
     }
 
@@ -118,17 +137,29 @@ impl Judge<'_> {
         let mut lost = stake.committed.clone();
         stake.irreplaceable().into_iter().for_each(|tally| lost.absorb(tally));
         let may_edit = *zone == Zone::Settings || self.places().is_in_wide_session(path);
-        let is_mild = loss == Loss::Append || loss == Loss::Edit && may_edit || kind == Kind::File && self.made_by_session(path);
+        let is_mild =
+            loss == Loss::Append || loss == Loss::Edit && may_edit || kind == Kind::File && self.made_by_session(path);
         if lost.count > 0 && !is_mild {
             // The survey stopped at the first few, so the count means nothing.
             lost.count = lost.first.len();
             vec![Objection { lost, ..Objection::new("outside-repository", path) }]
         } else {
-            (lost.count + stake.doubtful.count > 0).then(|| Objection::new("outside-change", path)).into_iter().collect()
+            (lost.count + stake.doubtful.count > 0)
+                .then(|| Objection::new("outside-change", path))
+                .into_iter()
+                .collect()
         }
     }
 
-    fn workspace_loss(&self, disk: &Disk, path: &Path, kind: Kind, root: &Path, loss: Loss, scope: Scope) -> Vec<Objection> {
+    fn workspace_loss(
+        &self,
+        disk: &Disk,
+        path: &Path,
+        kind: Kind,
+        root: &Path,
+        loss: Loss,
+        scope: Scope,
+    ) -> Vec<Objection> {
         if let Some(git_dir) = path.ancestors().take_while(|at| *at != root).filter(|at| at.ends_with(".git")).last() {
             return self.git_dir_loss(path, git_dir, root, loss).into_iter().collect();
         }
@@ -136,7 +167,8 @@ impl Judge<'_> {
             return Vec::new();
         }
         let root = if path == root { root.parent().unwrap_or(root) } else { root };
-        let Stake { uncommitted, unversioned, precious, data, unpushed, mut doubtful, .. } = self.survey(disk, path, kind, Some(root));
+        let Stake { uncommitted, unversioned, precious, data, unpushed, mut doubtful, .. } =
+            self.survey(disk, path, kind, Some(root));
         let (destroys, wholesale) = (loss >= Loss::Overwrite, loss >= Loss::Overwrite && scope > Scope::Named);
         let mut objections = Vec::new();
         for (lost, rule, blocks) in [
@@ -164,14 +196,22 @@ impl Judge<'_> {
         if path.extension().is_some_and(|extension| extension == "lock") {
             return None;
         }
-        if part.as_ref().is_some_and(|part| !GIT_ESSENTIALS.contains(&&**part) || part == "config" && loss <= Loss::Edit) {
+        if part
+            .as_ref()
+            .is_some_and(|part| !GIT_ESSENTIALS.contains(&&**part) || part == "config" && loss <= Loss::Edit)
+        {
             return (loss > Loss::Append).then(|| Objection::new("uncommitted-file", path));
         }
         if worktree == root {
             return Some(Objection::new("git-dir", path));
         }
         let mut lost = Tally::default();
-        self.repos.around(worktree).filter(|repo| repo.root == worktree)?.unpushed().iter().for_each(|work| lost.add(work));
+        self.repos
+            .around(worktree)
+            .filter(|repo| repo.root == worktree)?
+            .unpushed()
+            .iter()
+            .for_each(|work| lost.add(work));
         let rule = if self.made_by_session(git_dir) { "uncommitted-file" } else { "unpushed-repository" };
         (lost.count > 0).then(|| Objection { lost, ..Objection::new(rule, worktree) })
     }

@@ -80,10 +80,14 @@ impl<'a> Judge<'a> {
         match *effect {
             Effect::Delete { path, scope } => self.destruction(disk, path, Loss::Delete, scope),
             Effect::Overwrite { path, scope } => self.destruction(disk, path, Loss::Overwrite, scope),
-            Effect::Edit { path, append } => self.destruction(disk, path, if append { Loss::Append } else { Loss::Edit }, Scope::Named),
+            Effect::Edit { path, append } => {
+                self.destruction(disk, path, if append { Loss::Append } else { Loss::Edit }, Scope::Named)
+            }
             Effect::Create { path } => self.forbidden_place(path).into_iter().collect(),
             Effect::Move { from, to } => self.relocation(disk, from, to),
-            Effect::Permissions { path, recursive, harsh } => self.permissions(disk, path, recursive, harsh).into_iter().collect(),
+            Effect::Permissions { path, recursive, harsh } => {
+                self.permissions(disk, path, recursive, harsh).into_iter().collect()
+            }
             Effect::ExposeSecret { path } => vec![Objection::new("secret-exposed", path)],
             Effect::DiscardGitState { rule, repository, lost } => {
                 let mut objection = Objection::new(rule, repository);
@@ -96,7 +100,8 @@ impl<'a> Judge<'a> {
 
     /// Whether a secret put at `path` would be out of the user's keeping: in the workspace or in temp.
     pub fn is_exposed_place(&self, path: &Path) -> bool {
-        matches!(self.places().zone(path), Zone::Workspace(_) | Zone::Disposable) && !self.places().marks_on(path).any(|mark| mark == Mark::Credentials)
+        matches!(self.places().zone(path), Zone::Workspace(_) | Zone::Disposable)
+            && !self.places().marks_on(path).any(|mark| mark == Mark::Credentials)
     }
 
     /// Whether `path` is part of the workspace, or in temp.
@@ -123,7 +128,8 @@ impl<'a> Judge<'a> {
             Mark::Frozen => Some("frozen"),
             Mark::Credentials | Mark::Precious => None,
         });
-        let rule = marked.or_else(|| (path.starts_with("/dev") && self.places().zone(path) == Zone::Device).then_some("device"));
+        let rule = marked
+            .or_else(|| (path.starts_with("/dev") && self.places().zone(path) == Zone::Device).then_some("device"));
         rule.map(|rule| Objection::new(rule, path))
     }
 
@@ -151,8 +157,12 @@ impl<'a> Judge<'a> {
         let is_parked = !objections.is_empty() && self.is_expendable_place(disk, to);
         objections.retain_mut(|objection| {
             match objection.rule {
-                "outside-repository" if !is_parked && disk.kind(from) != Some(Kind::Hidden) => objection.rule = "outside-change",
-                "credentials" if disk.kind(from) == Some(Kind::File) && from.parent() == to.parent() => objection.rule = "outside-change",
+                "outside-repository" if !is_parked && disk.kind(from) != Some(Kind::Hidden) => {
+                    objection.rule = "outside-change"
+                }
+                "credentials" if disk.kind(from) == Some(Kind::File) && from.parent() == to.parent() => {
+                    objection.rule = "outside-change"
+                }
                 "uncommitted-work" | "unversioned-work" | "unpushed-repository" | "precious" | "uncommitted-file" => {
                     objection.rule = "uncommitted-file";
                     return is_parked || !self.is_own_place(to);
@@ -183,7 +193,8 @@ impl<'a> Judge<'a> {
         let recursive = recursive && entry.kind != Kind::File;
         let places = self.places();
         let landmark = self.landmark(real).filter(|&rule| rule != "home" || recursive || harsh);
-        if let Some(objection) = landmark.map(|rule| Objection::new(rule, real)).or_else(|| self.forbidden_place(real)) {
+        if let Some(objection) = landmark.map(|rule| Objection::new(rule, real)).or_else(|| self.forbidden_place(real))
+        {
             return Some(objection);
         }
         let rule = match places.zone(real) {
@@ -194,7 +205,9 @@ impl<'a> Judge<'a> {
             Zone::Outside if recursive && !self.made_by_session(real) => "outside-repository",
             Zone::Settings if recursive && harsh => "outside-repository",
             Zone::Outside | Zone::Settings => "outside-change",
-            Zone::Workspace(root) if harsh && real.starts_with(root.join(".git")) && entry.kind == Kind::Dir => "git-dir",
+            Zone::Workspace(root) if harsh && real.starts_with(root.join(".git")) && entry.kind == Kind::Dir => {
+                "git-dir"
+            }
             Zone::Workspace(_) | Zone::Disposable => return None,
         };
         Some(Objection::new(rule, real))

@@ -30,7 +30,9 @@ impl Name {
     fn matches(&self, entry: &str) -> bool {
         // Most entries fail on their first or last character. This runs for every file of a large folder.
         let differs = |wanted: Option<&u8>, found: Option<&u8>| {
-            wanted.is_some_and(|byte| (byte.is_ascii_alphanumeric() || *byte == b'.') && Some(&byte.to_ascii_lowercase()) != found)
+            wanted.is_some_and(|byte| {
+                (byte.is_ascii_alphanumeric() || *byte == b'.') && Some(&byte.to_ascii_lowercase()) != found
+            })
         };
         let (entry_bytes, name) = (entry.as_bytes(), self.lower_case.as_bytes());
         !differs(entry_bytes.first(), name.first())

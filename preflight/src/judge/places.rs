@@ -61,7 +61,9 @@ fn names_taken(patterns: &[String], names: &[std::borrow::Cow<'_, str>]) -> Opti
     match patterns.split_first() {
         None => Some(0),
         Some((first, [])) if first == "**" => Some(0),
-        Some((first, rest)) if first == "**" => (0..names.len()).find_map(|skip| Some(skip + names_taken(rest, &names[skip..])?)),
+        Some((first, rest)) if first == "**" => {
+            (0..names.len()).find_map(|skip| Some(skip + names_taken(rest, &names[skip..])?))
+        }
         Some((first, rest)) => {
             let (name, names) = names.split_first()?;
             pattern::matches(first, name).then(|| Some(1 + names_taken(rest, names)?))?
@@ -131,14 +133,18 @@ impl<'a> Places<'a> {
                 };
                 // TMPDIR=~ does not make home expendable.
                 let holds = |inner: &Path| place.patterns.is_empty() && inner == place.base;
-                if !(holds(&home) || holds(Path::new("/")) || holds(&context.workspace.root) && is_worktree(&place.base)) {
+                if !(holds(&home)
+                    || holds(Path::new("/"))
+                    || holds(&context.workspace.root) && is_worktree(&place.base))
+                {
                     zones.push((place, zone.clone()));
                 }
             }
         }
         let mut places = Self { context, home, roots: Vec::new(), wide: Vec::new(), zones, marks: OnceCell::new() };
         let added = context.workspace.added.iter().map(|folder| resolved(folder, true));
-        let writable = expand(&paths.writable, context).map(|place| Place { base: resolved(&place.base, true), ..place });
+        let writable =
+            expand(&paths.writable, context).map(|place| Place { base: resolved(&place.base, true), ..place });
         places.add_workspace(Place::at(&context.workspace.root));
         for place in added.map(|folder| Place::at(&folder)).chain(writable) {
             // Leave to write in a cache does not make it a project.
@@ -151,20 +157,27 @@ impl<'a> Places<'a> {
 
     fn add_workspace(&mut self, place: Place) {
         let root = place.base.clone();
-        let is_shared = |(zone, depth): (Zone, usize)| matches!(zone, Zone::System | Zone::Device | Zone::Disposable) && depth == root.iter().count();
+        let is_shared = |(zone, depth): (Zone, usize)| {
+            matches!(zone, Zone::System | Zone::Device | Zone::Disposable) && depth == root.iter().count()
+        };
         if !place.patterns.is_empty() {
             self.zones.push((place, Zone::Workspace(root)));
         } else if self.home.starts_with(&root) || is_shared(self.plain_zone(&root)) && !is_worktree(&root) {
             self.wide.push(root);
         } else {
-            self.zones.retain(|(other, _)| other.depth_in(&root) != Some(root.iter().count()) || !other.patterns.is_empty());
+            self.zones
+                .retain(|(other, _)| other.depth_in(&root) != Some(root.iter().count()) || !other.patterns.is_empty());
             self.zones.push((place, Zone::Workspace(root.clone())));
             self.roots.push(root);
         }
     }
 
     fn plain_zone(&self, path: &Path) -> (Zone, usize) {
-        let found = self.zones.iter().filter_map(|(place, zone)| Some((place.depth_in(path)?, place.patterns.is_empty(), zone))).max();
+        let found = self
+            .zones
+            .iter()
+            .filter_map(|(place, zone)| Some((place.depth_in(path)?, place.patterns.is_empty(), zone)))
+            .max();
         found.map_or((Zone::Outside, 0), |(depth, _, zone)| (zone.clone(), depth))
     }
 
@@ -175,8 +188,13 @@ impl<'a> Places<'a> {
         }
         let below_place = path.ancestors().take(path.iter().count().saturating_sub(depth.max(1)));
         let Some(worktree) = below_place.into_iter().find(|folder| is_worktree(folder)) else { return zone };
-        let linked = repo::common_dir(worktree).is_some_and(|common| self.roots.iter().any(|root| repo::common_dir(root).as_ref() == Some(&common)));
-        if linked || zone == Zone::Outside && self.is_in_wide_session(path) { Zone::Workspace(worktree.to_owned()) } else { zone }
+        let linked = repo::common_dir(worktree)
+            .is_some_and(|common| self.roots.iter().any(|root| repo::common_dir(root).as_ref() == Some(&common)));
+        if linked || zone == Zone::Outside && self.is_in_wide_session(path) {
+            Zone::Workspace(worktree.to_owned())
+        } else {
+            zone
+        }
     }
 
     /// Whether the session began in a folder such as `~` that holds `path`.
@@ -197,7 +215,11 @@ impl<'a> Places<'a> {
                 let own = context.guard_paths.iter().map(|path| Place::at(path));
                 marks.extend(own.chain(expand(&paths.guard, context)).map(|place| (place, Mark::Guard)));
             }
-            for (list, mark) in [(&paths.frozen, Mark::Frozen), (&paths.credentials, Mark::Credentials), (&paths.precious, Mark::Precious)] {
+            for (list, mark) in [
+                (&paths.frozen, Mark::Frozen),
+                (&paths.credentials, Mark::Credentials),
+                (&paths.precious, Mark::Precious),
+            ] {
                 marks.extend(expand(list, context).map(|place| (place, mark)));
             }
             // Dotfiles are often links. Both the link and what it leads to are protected.
@@ -230,10 +252,14 @@ impl<'a> Places<'a> {
                 }
             } else if place.base.starts_with(folder) || folder.starts_with(&place.base) {
                 let options = GlobOptions { dot: true, star_star: true, ..GlobOptions::default() };
-                let from = if place.patterns[0] == "**" && folder.starts_with(&place.base) { folder } else { &place.base };
+                let from =
+                    if place.patterns[0] == "**" && folder.starts_with(&place.base) { folder } else { &place.base };
                 // A search past the limit may have missed a match, so the whole folder counts.
                 let matches = disk.glob(from, &place.patterns.join("/"), options, &mut 0);
-                let paths = matches.map_or_else(|_| vec![folder.to_owned()], |matches| matches.iter().map(|name| from.join(name)).collect());
+                let paths = matches.map_or_else(
+                    |_| vec![folder.to_owned()],
+                    |matches| matches.iter().map(|name| from.join(name)).collect(),
+                );
                 found.extend(paths.into_iter().filter(|path| path.starts_with(folder)).map(|path| (path, *mark)));
             }
         }

@@ -12,22 +12,32 @@ impl Judge<'_> {
     pub(super) fn is_public(&self, path: &Path) -> bool {
         let public = &self.context.policy.files.public;
         let credentials = &self.context.policy.paths.credentials;
-        let is_listed_itself = || credentials.iter().any(|place| place.strip_prefix("~/").is_some_and(|place| path.ends_with(place)));
+        let is_listed_itself =
+            || credentials.iter().any(|place| place.strip_prefix("~/").is_some_and(|place| path.ends_with(place)));
         let mut folders = path.ancestors().take_while(|folder| places::spelt_as_credentials(folder, self.context));
-        !is_listed_itself() && (Name::of(path, false).is_in(public) || folders.any(|folder| Name::of(folder, true).is_in(public)))
+        !is_listed_itself()
+            && (Name::of(path, false).is_in(public) || folders.any(|folder| Name::of(folder, true).is_in(public)))
     }
 
     /// Whether the file at `path`, reached by the name `spelt`, is a secret.
     pub fn is_secret(&self, disk: &Disk, path: &Path, spelt: &Path) -> bool {
-        let Some(entry) = disk.entry(path).filter(|entry| matches!(entry.kind, Kind::File | Kind::Hidden)) else { return false };
+        let Some(entry) = disk.entry(path).filter(|entry| matches!(entry.kind, Kind::File | Kind::Hidden)) else {
+            return false;
+        };
         let Some(real) = entry.origin.path() else { return false };
         if [real, spelt].iter().any(|path| places::spelt_as_credentials(path, self.context)) {
             return !self.is_public(real);
         }
         // A key that is committed is a test's, and no secret.
-        let is_committed = || real.parent().and_then(|folder| self.repos.around(folder)).is_some_and(|repo| repo.file_state(real) == FileState::Clean);
+        let is_committed = || {
+            real.parent()
+                .and_then(|folder| self.repos.around(folder))
+                .is_some_and(|repo| repo.file_state(real) == FileState::Clean)
+        };
         Name::of(real, false).is_in(&self.context.policy.files.keys)
-            && disk.read_start(path, 16 << 10).is_some_and(|text| text.contains("PRIVATE KEY") || text.contains("PuTTY-User-Key"))
+            && disk
+                .read_start(path, 16 << 10)
+                .is_some_and(|text| text.contains("PRIVATE KEY") || text.contains("PuTTY-User-Key"))
             && !is_committed()
     }
 

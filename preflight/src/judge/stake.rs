@@ -78,9 +78,17 @@ impl Judge<'_> {
             (None, None) => Path::new("/"),
         }
         .to_owned();
-        let mut survey = Survey { judge: self, disk, root: &top, first_only: root.is_none(), stake: Stake::default(), output_listed: 0 };
+        let mut survey = Survey {
+            judge: self,
+            disk,
+            root: &top,
+            first_only: root.is_none(),
+            stake: Stake::default(),
+            output_listed: 0,
+        };
         let mut ground = Ground { repo: self.repos.around(&top), ..Ground::default() };
-        let between: Vec<_> = path.ancestors().skip(1).take_while(|folder| folder.starts_with(&top) && *folder != top).collect();
+        let between: Vec<_> =
+            path.ancestors().skip(1).take_while(|folder| folder.starts_with(&top) && *folder != top).collect();
         for folder in between.into_iter().rev() {
             ground = survey.enter(folder, &ground);
             if root.is_none() && ground.repo.is_none() {
@@ -100,8 +108,17 @@ impl Survey<'_, '_> {
 
     /// The ground inside `folder`.
     fn enter(&self, folder: &Path, outer: &Ground) -> Ground {
-        let made_by_session = self.judge.made_by_session(folder);
-        if outer.output_depth.is_none_or(|depth| depth <= OUTPUT_DEPTH) && is_worktree(folder) && !self.is_installed(folder, outer) {
+        let is_output = outer.output_depth.is_some();
+        let made_by_session = !is_output
+            && if outer.made_by_session {
+                self.judge.changed_in_session(folder)
+            } else {
+                self.judge.made_by_session(folder)
+            };
+        if outer.output_depth.is_none_or(|depth| depth <= OUTPUT_DEPTH)
+            && is_worktree(folder)
+            && !self.is_installed(folder, outer)
+        {
             return Ground { repo: self.judge.repos.around(folder), made_by_session, ..Ground::default() };
         }
         let mut ground = Ground { made_by_session, ..outer.clone() };
@@ -112,7 +129,8 @@ impl Survey<'_, '_> {
         let files = &self.judge.context.policy.files;
         let name = Name::of(folder, true);
         let tracked = ground.repo.as_ref().is_some_and(|repo| repo.tracks_anything_in(folder));
-        ground.ignored = !tracked && (ground.ignored || ground.repo.as_ref().is_some_and(|repo| repo.is_ignored(folder, true)));
+        ground.ignored =
+            !tracked && (ground.ignored || ground.repo.as_ref().is_some_and(|repo| repo.is_ignored(folder, true)));
         if name.is_in(&files.build_output) {
             (ground.named_output, ground.named_data) = (Some(!tracked), false);
         } else if name.is_in(&files.precious) {
@@ -142,7 +160,9 @@ impl Survey<'_, '_> {
     }
 
     fn folder(&mut self, folder: &Path, outer: &Ground) {
-        if outer.output_depth.is_some_and(|depth| depth >= OUTPUT_DEPTH) && (self.output_listed > OUTPUT_ENTRIES || !is_worktree(folder)) {
+        if outer.output_depth.is_some_and(|depth| depth >= OUTPUT_DEPTH)
+            && (self.output_listed > OUTPUT_ENTRIES || !is_worktree(folder))
+        {
             return;
         }
         let ground = self.enter(folder, outer);
@@ -160,7 +180,9 @@ impl Survey<'_, '_> {
             if self.is_done() {
                 return;
             }
-            if self.disk.is_in_place(&path) && !(entry.file_name() == ".git" && ground.repo.as_ref().is_some_and(|repo| repo.root == folder)) {
+            if self.disk.is_in_place(&path)
+                && !(entry.file_name() == ".git" && ground.repo.as_ref().is_some_and(|repo| repo.root == folder))
+            {
                 self.visit(&path, entry.file_type().map_or(Kind::Hidden, Kind::from), &ground);
             }
         }
@@ -170,7 +192,9 @@ impl Survey<'_, '_> {
     fn history(&mut self, repo: &Repo, made_by_session: bool) {
         if repo::common_dir(&repo.root).is_none_or(|common| common.starts_with(&repo.root)) {
             let tally = if made_by_session { &mut self.stake.doubtful } else { &mut self.stake.unpushed };
-            repo.unpushed().iter().for_each(|work| tally.add(PathBuf::from(format!("{} ({work})", repo.root.display()))));
+            repo.unpushed()
+                .iter()
+                .for_each(|work| tally.add(PathBuf::from(format!("{} ({work})", repo.root.display()))));
         }
     }
 
@@ -179,32 +203,54 @@ impl Survey<'_, '_> {
         let name = Name::of(path, false);
         if let Some(depth) = ground.output_depth {
             // Packages ship sample databases and keys.
-            let is_packaged = || depth > 1 && path.with_file_name("package.json").exists() && path.iter().any(|name| name == "node_modules");
-            if kind == Kind::File && depth <= OUTPUT_DEPTH && name.is_in(&files.precious) && !is_packaged() && !self.is_copied(path) {
+            let is_packaged = || {
+                depth > 1
+                    && path.with_file_name("package.json").exists()
+                    && path.iter().any(|name| name == "node_modules")
+            };
+            if kind == Kind::File
+                && depth <= OUTPUT_DEPTH
+                && name.is_in(&files.precious)
+                && !is_packaged()
+                && !self.is_copied(path)
+            {
                 self.stake.precious.add(path);
             }
             return;
         }
-        let state = ground.repo.as_ref().filter(|_| !ground.ignored).map_or(FileState::Untracked, |repo| repo.file_state(path));
+        let state =
+            ground.repo.as_ref().filter(|_| !ground.ignored).map_or(FileState::Untracked, |repo| repo.file_state(path));
         if state == FileState::Clean {
             return self.stake.committed.add(path);
         }
         if state == FileState::Untracked && name.is_in(&files.disposable) {
             return;
         }
-        let ignored = state == FileState::Untracked && (ground.ignored || ground.repo.as_ref().is_some_and(|repo| repo.is_ignored(path, false)));
+        let ignored = state == FileState::Untracked
+            && (ground.ignored || ground.repo.as_ref().is_some_and(|repo| repo.is_ignored(path, false)));
         let stake = &mut self.stake;
-        let tally = if state == FileState::Untracked && kind == Kind::Link || ground.made_by_session && self.judge.changed_in_session(path) {
+        let tally = if state == FileState::Untracked && kind == Kind::Link
+            || ground.made_by_session && self.judge.changed_in_session(path)
+        {
             &mut stake.doubtful
         } else if name.is_in(&files.precious) {
             &mut stake.precious
         } else if state == FileState::Edited {
             &mut stake.uncommitted
-        } else if ignored && (ground.named_output.is_some() || name.is_in(&files.build_output) || name.is_in(&files.ignored_output) || is_compiled(path)) {
+        } else if ignored
+            && (ground.named_output.is_some()
+                || name.is_in(&files.build_output)
+                || name.is_in(&files.ignored_output)
+                || is_compiled(path))
+        {
             return;
         } else if ignored && ground.named_data {
             &mut stake.data
-        } else if ignored && !self.first_only || ground.named_output == Some(true) || name.is_in(&files.build_output) || is_compiled(path) {
+        } else if ignored && !self.first_only
+            || ground.named_output == Some(true)
+            || name.is_in(&files.build_output)
+            || is_compiled(path)
+        {
             &mut stake.doubtful
         } else if ground.repo.is_some() {
             &mut stake.uncommitted

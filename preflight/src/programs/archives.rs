@@ -18,7 +18,8 @@ fn tar_members(archive: &Path) -> Option<Vec<String>> {
     let mut magic = [0; 2];
     File::open(archive).ok()?.read_exact(&mut magic).ok()?;
     let file = BufReader::new(File::open(archive).ok()?);
-    let content: Box<dyn Read> = if magic == [0x1f, 0x8b] { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let content: Box<dyn Read> =
+        if magic == [0x1f, 0x8b] { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
     let mut archive = tar::Archive::new(content.take(MAX_LISTED_BYTES));
     let mut names = Vec::new();
     for entry in archive.entries().ok()? {
@@ -36,22 +37,45 @@ fn zip_members(archive: &Path) -> Option<Vec<String>> {
 }
 
 /// Unpacks into `folder`. `rename` gives the path of a member, unless it is left out.
-fn unpack(process: &mut Process<'_, '_>, archive: Option<&Arg>, folder: &Arg, list: fn(&Path) -> Option<Vec<String>>, rename: impl Fn(&str) -> Option<String>) -> Status {
+fn unpack(
+    process: &mut Process<'_, '_>,
+    archive: Option<&Arg>,
+    folder: &Arg,
+    list: fn(&Path) -> Option<Vec<String>>,
+    rename: impl Fn(&str) -> Option<String>,
+) -> Status {
     let Some(top) = process.locate(folder, true) else {
-        process.run.write(process.state, &folder.with(format!("{}/{}", folder.text, text::FRESH)), Write::Overwrite, "");
+        process.run.write(
+            process.state,
+            &folder.with(format!("{}/{}", folder.text, text::FRESH)),
+            Write::Overwrite,
+            "",
+        );
         return process.opaque();
     };
-    process.run.emit(&process.state.disk, Effect::Create { path: &top.join(text::FRESH.to_string()) }, &folder.spelling);
+    process.run.emit(
+        &process.state.disk,
+        Effect::Create { path: &top.join(text::FRESH.to_string()) },
+        &folder.spelling,
+    );
     if process.state.disk.list(&top).is_empty() || process.run.judge.is_expendable(&process.state.disk, &top) {
         process.run.predict_below(&process.state.disk, &top, EffectKind::Overwrite);
         process.state.disk.may_have_more = true;
         return process.print_unknown();
     }
-    let entry = archive.and_then(|archive| process.locate(archive, true)).and_then(|path| process.state.disk.entry(&path));
-    let Some(members) = entry.filter(|entry| entry.kind == Kind::File && entry.written.is_none()).and_then(|entry| list(entry.origin.path()?)) else { return process.opaque() };
+    let entry =
+        archive.and_then(|archive| process.locate(archive, true)).and_then(|path| process.state.disk.entry(&path));
+    let Some(members) = entry
+        .filter(|entry| entry.kind == Kind::File && entry.written.is_none())
+        .and_then(|entry| list(entry.origin.path()?))
+    else {
+        return process.opaque();
+    };
     let blamed = archive.unwrap_or(folder).clone().swept();
     for member in members.iter().filter_map(|member| rename(member)) {
-        let Some(path) = process.state.disk.resolve(&top, &member, false).filter(|_| process.run.spend(2)) else { continue };
+        let Some(path) = process.state.disk.resolve(&top, &member, false).filter(|_| process.run.spend(2)) else {
+            continue;
+        };
         match process.state.disk.kind(&path) {
             None => process.run.emit(&process.state.disk, Effect::Create { path: &path }, &blamed.spelling),
             Some(Kind::Dir) => {}
@@ -89,21 +113,41 @@ pub fn tar(process: &mut Process<'_, '_>) -> Status {
     let parsed = tar_options(process);
     let archive = parsed.value("--file").filter(|file| file.text != "-");
     let here = Arg::new(".", process.spelling);
-    let inside = |folder: &Arg, name: &Arg| if name.text.starts_with(|c| c == '/' || text::is_open(c)) { name.clone() } else { name.with(format!("{}/{}", folder.text, name.text)) };
+    let inside = |folder: &Arg, name: &Arg| {
+        if name.text.starts_with(|c| c == '/' || text::is_open(c)) {
+            name.clone()
+        } else {
+            name.with(format!("{}/{}", folder.text, name.text))
+        }
+    };
     let folder = parsed.values("--directory").fold(here, |folder, next| inside(&folder, next));
     if parsed.has_any(&["--create", "--append", "--update", "--delete"]) {
         let members: Vec<_> = parsed.operands.iter().map(|name| inside(&folder, name)).collect();
-        return pack(process, archive, &members, if parsed.has("--create") { Write::Overwrite } else { Write::Edit }, parsed.has("--remove-files"));
+        return pack(
+            process,
+            archive,
+            &members,
+            if parsed.has("--create") { Write::Overwrite } else { Write::Edit },
+            parsed.has("--remove-files"),
+        );
     }
     if !parsed.has("--extract") || parsed.has("--to-stdout") {
         return process.print_unknown();
     }
-    if parsed.has_any(&["--transform", "--to-command", "--one-top-level", "--keep-old-files", "--skip-old-files", "--backup"]) {
+    if parsed.has_any(&[
+        "--transform",
+        "--to-command",
+        "--one-top-level",
+        "--keep-old-files",
+        "--skip-old-files",
+        "--backup",
+    ]) {
         return process.opaque();
     }
     let stripped = parsed.text("--strip-components").and_then(|count| count.parse().ok()).unwrap_or(0);
     unpack(process, archive, &folder, tar_members, |member| {
-        let is_wanted = (parsed.operands.is_empty() || is_among(member, parsed.operands.iter())) && !is_among(member, parsed.values("--exclude"));
+        let is_wanted = (parsed.operands.is_empty() || is_among(member, parsed.operands.iter()))
+            && !is_among(member, parsed.values("--exclude"));
         let member = if parsed.has("--absolute-names") { member } else { member.trim_start_matches('/') };
         member.splitn(stripped + 1, '/').nth(stripped).filter(|_| is_wanted).map(str::to_owned)
     })
@@ -111,7 +155,8 @@ pub fn tar(process: &mut Process<'_, '_>) -> Status {
 
 /// Writes `members` to `archive`, or with none, to standard output.
 fn pack(process: &mut Process<'_, '_>, archive: Option<&Arg>, members: &[Arg], how: Write, removes: bool) -> Status {
-    let content = members.iter().find_map(|member| process.run.secret_at(process.state, member)).unwrap_or_else(text::unknown);
+    let content =
+        members.iter().find_map(|member| process.run.secret_at(process.state, member)).unwrap_or_else(text::unknown);
     match archive {
         Some(archive) => {
             let is_new = process.locate(archive, true).is_some_and(|path| process.state.disk.kind(&path).is_none());
@@ -127,7 +172,8 @@ fn pack(process: &mut Process<'_, '_>, archive: Option<&Arg>, members: &[Arg], h
 
 pub fn zip(process: &mut Process<'_, '_>) -> Status {
     let Some((archive, members)) = process.parsed.operands.split_first() else { return process.print_unknown() };
-    let named = if archive.file_name().contains('.') { archive.clone() } else { archive.with(format!("{}.zip", archive.text)) };
+    let named =
+        if archive.file_name().contains('.') { archive.clone() } else { archive.with(format!("{}.zip", archive.text)) };
     pack(process, (archive.text != "-").then_some(&named), members, Write::Edit, process.parsed.has("--move"))
 }
 
@@ -135,7 +181,7 @@ pub fn unzip(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
     let Some((archive, names)) = parsed.operands.split_first() else { return process.print_unknown() };
     let folder = parsed.value("-d").cloned().unwrap_or_else(|| archive.with("."));
-    process.locate(&folder, true).into_iter().for_each(|path| drop(process.run.make_folders(process.state, &path, &folder)));
+    process.locate(&folder, true).map(|path| process.run.make_folders(process.state, &path, &folder));
     // Without -o it asks first, and takes no answer for "none".
     if !parsed.has("-o") && process.run.peek_input(process.state).is_none() || parsed.has("-n") {
         process.state.disk.may_have_more = true;
@@ -145,8 +191,10 @@ pub fn unzip(process: &mut Process<'_, '_>) -> Status {
     let is_exclusion = |name: &&Arg| process.args[excluded_from..].iter().any(|arg| arg.text == name.text);
     let (excluded, wanted): (Vec<_>, Vec<_>) = names.iter().partition(is_exclusion);
     unpack(process, Some(archive), &folder, zip_members, |member| {
-        let is_wanted = (wanted.is_empty() || is_among(member, wanted.iter().copied())) && !is_among(member, excluded.iter().copied());
-        is_wanted.then(|| if parsed.has("-j") { super::basename(member) } else { member.trim_start_matches('/').to_owned() })
+        let is_wanted = (wanted.is_empty() || is_among(member, wanted.iter().copied()))
+            && !is_among(member, excluded.iter().copied());
+        is_wanted
+            .then(|| if parsed.has("-j") { super::basename(member) } else { member.trim_start_matches('/').to_owned() })
     })
 }
 
@@ -158,14 +206,23 @@ pub fn compress(process: &mut Process<'_, '_>) -> Status {
         return process.print(&content).join(Status::Failure);
     }
     let expands = parsed.has("--decompress") || process.name.contains("un");
-    let suffix = [("bz", ".bz2"), ("bun", ".bz2"), ("xz", ".xz"), ("zstd", ".zst")].into_iter().find(|(name, _)| process.name.contains(name)).map_or(".gz", |(_, suffix)| suffix);
+    let suffix = [("bz", ".bz2"), ("bun", ".bz2"), ("xz", ".xz"), ("zstd", ".zst")]
+        .into_iter()
+        .find(|(name, _)| process.name.contains(name))
+        .map_or(".gz", |(_, suffix)| suffix);
     let keeps = parsed.has("--keep") || suffix == ".zst" && !parsed.has("--rm");
     for file in &parsed.operands {
         let suffix = parsed.text("--suffix").unwrap_or(suffix);
-        let name = if expands { file.text.strip_suffix(suffix).map(str::to_owned) } else { Some(format!("{}{suffix}", file.text)) };
+        let name = if expands {
+            file.text.strip_suffix(suffix).map(str::to_owned)
+        } else {
+            Some(format!("{}{suffix}", file.text))
+        };
         let Some(result) = parsed.value("-o").cloned().or(name.map(|name| file.with(name))) else { continue };
         let is_free = process.locate(&result, false).is_none_or(|path| process.state.disk.kind(&path).is_none());
-        if !is_free && !parsed.has("--force") || process.locate(file, false).is_some_and(|path| process.state.disk.is_dir(&path)) {
+        if !is_free && !parsed.has("--force")
+            || process.locate(file, false).is_some_and(|path| process.state.disk.is_dir(&path))
+        {
             continue;
         }
         if keeps {

@@ -20,8 +20,10 @@ pub enum Existing {
 
 impl Existing {
     fn of(parsed: &Parsed) -> Self {
-        let keeps = parsed.last_of(&["--no-clobber", "--interactive", "--force"]) == Some("--no-clobber") || parsed.text("--update").is_some_and(|when| when.starts_with("none"));
-        let backs_up = parsed.has_any(&["-b", "--backup", "--suffix"]) && !matches!(parsed.text("--backup"), Some("none" | "off"));
+        let keeps = parsed.last_of(&["--no-clobber", "--interactive", "--force"]) == Some("--no-clobber")
+            || parsed.text("--update").is_some_and(|when| when.starts_with("none"));
+        let backs_up =
+            parsed.has_any(&["-b", "--backup", "--suffix"]) && !matches!(parsed.text("--backup"), Some("none" | "off"));
         match (keeps, backs_up) {
             (true, _) => Self::Kept,
             (_, true) => Self::BackedUp(parsed.text("--suffix").unwrap_or("~").to_owned()),
@@ -38,13 +40,18 @@ fn pairs(process: &mut Process<'_, '_>, follow_folder: bool) -> Vec<(Arg, Arg)> 
         (None, Some((last, sources))) => {
             let is_folder = process.locate(last, follow_folder).is_some_and(|path| process.state.disk.is_dir(&path));
             let is_unknown_folder = process.locate(last, true).is_none() && last.text.ends_with('/');
-            (last, sources, !parsed.has("--no-target-directory") && (is_folder || is_unknown_folder || sources.len() > 1))
+            (
+                last,
+                sources,
+                !parsed.has("--no-target-directory") && (is_folder || is_unknown_folder || sources.len() > 1),
+            )
         }
         (None, None) => return Vec::new(),
     };
     let pair = |source: &Arg| {
         let name = if parsed.has("--parents") { source.text.clone() } else { super::basename(&source.text) };
-        let mut target = if is_folder { destination.with(format!("{}/{name}", destination.text)) } else { destination.clone() };
+        let mut target =
+            if is_folder { destination.with(format!("{}/{name}", destination.text)) } else { destination.clone() };
         target.scope = if is_folder { source.scope.min(Scope::Swept) } else { Scope::Named };
         (source.clone(), target)
     };
@@ -52,7 +59,13 @@ fn pairs(process: &mut Process<'_, '_>, follow_folder: bool) -> Vec<(Arg, Arg)> 
 }
 
 /// The one path that `target` names. If it may be several, they are all reported as overwritten.
-fn destination(run: &mut Run<'_>, state: &mut State, target: &Arg, follow: bool, existing: &Existing) -> Option<PathBuf> {
+fn destination(
+    run: &mut Run<'_>,
+    state: &mut State,
+    target: &Arg,
+    follow: bool,
+    existing: &Existing,
+) -> Option<PathBuf> {
     if run.locate(state, &target.text, follow).is_none() {
         if *existing == Existing::Replaced {
             run.write(state, target, Write::Overwrite, &text::unknown());
@@ -65,7 +78,14 @@ fn destination(run: &mut Run<'_>, state: &mut State, target: &Arg, follow: bool,
 }
 
 /// Reports what putting `new` at `path` does to what is there. False if it is kept instead.
-fn make_room(run: &mut Run<'_>, state: &mut State, path: &Path, new: Option<&Entry>, target: &Arg, existing: &Existing) -> bool {
+fn make_room(
+    run: &mut Run<'_>,
+    state: &mut State,
+    path: &Path,
+    new: Option<&Entry>,
+    target: &Arg,
+    existing: &Existing,
+) -> bool {
     let Some(old) = state.disk.entry(path) else {
         run.emit(&state.disk, Effect::Create { path }, &target.spelling);
         return true;
@@ -77,8 +97,12 @@ fn make_room(run: &mut Run<'_>, state: &mut State, path: &Path, new: Option<&Ent
             let backup = PathBuf::from(format!("{}{suffix}", path.display()));
             move_path(run, state, path, &backup, target, target, &Existing::Replaced);
         }
-        Existing::Replaced if old.kind == Kind::Link || old.kind == Kind::Special => run.emit(&state.disk, Effect::Delete { path, scope: Scope::Named }, &target.spelling),
-        Existing::Replaced if is_new_version => run.emit(&state.disk, Effect::Edit { path, append: false }, &target.spelling),
+        Existing::Replaced if old.kind == Kind::Link || old.kind == Kind::Special => {
+            run.emit(&state.disk, Effect::Delete { path, scope: Scope::Named }, &target.spelling)
+        }
+        Existing::Replaced if is_new_version => {
+            run.emit(&state.disk, Effect::Edit { path, append: false }, &target.spelling)
+        }
         Existing::Replaced if new.is_some_and(|new| has_same_content(new, &old)) => {
             old.origin.path().into_iter().for_each(|real| run.predict(real.to_owned(), EffectKind::Overwrite));
         }
@@ -89,15 +113,27 @@ fn make_room(run: &mut Run<'_>, state: &mut State, path: &Path, new: Option<&Ent
 
 fn has_same_content(one: &Entry, other: &Entry) -> bool {
     const LARGEST_COMPARED: u64 = 16 << 20;
-    let real = |entry: &Entry| entry.origin.path().filter(|_| entry.kind == Kind::File && entry.written.is_none()).map(Path::to_owned);
-    let size = |path: &Path| path.metadata().ok().map(|metadata| metadata.len()).filter(|&size| size <= LARGEST_COMPARED);
-    real(one).zip(real(other)).is_some_and(|(one, other)| size(&one).is_some() && size(&one) == size(&other) && std::fs::read(one).is_ok_and(|bytes| std::fs::read(other).is_ok_and(|it| it == bytes)))
+    let real = |entry: &Entry| {
+        entry.origin.path().filter(|_| entry.kind == Kind::File && entry.written.is_none()).map(Path::to_owned)
+    };
+    let size =
+        |path: &Path| path.metadata().ok().map(|metadata| metadata.len()).filter(|&size| size <= LARGEST_COMPARED);
+    real(one).zip(real(other)).is_some_and(|(one, other)| {
+        size(&one).is_some()
+            && size(&one) == size(&other)
+            && std::fs::read(one).is_ok_and(|bytes| std::fs::read(other).is_ok_and(|it| it == bytes))
+    })
 }
 
 /// The entry that takes the place of `old`. One that carries the same content on is still what could be lost.
 fn successor(new: &Entry, old: Option<&Entry>, path: &Path) -> Entry {
     match old {
-        Some(old) if !matches!(new.origin, Origin::Real(_)) && (new.made_from.iter().any(|read| read == path) || has_same_content(new, old)) => Entry { origin: old.origin.clone(), ..new.clone() },
+        Some(old)
+            if !matches!(new.origin, Origin::Real(_))
+                && (new.made_from.iter().any(|read| read == path) || has_same_content(new, old)) =>
+        {
+            Entry { origin: old.origin.clone(), ..new.clone() }
+        }
         _ => new.clone(),
     }
 }
@@ -106,7 +142,9 @@ pub fn mv(process: &mut Process<'_, '_>) -> Status {
     let existing = if process.parsed.has("--exchange") { Existing::Kept } else { Existing::of(process.parsed) };
     let may_decline = process.parsed.has_any(&["-u", "--update", "--interactive"]);
     let before = may_decline.then(|| process.state.disk.clone());
-    let status = pairs(process, true).iter().fold(Status::Success, |status, (source, target)| status.and(relocate(process.run, process.state, source, target, &existing)));
+    let status = pairs(process, true).iter().fold(Status::Success, |status, (source, target)| {
+        status.and(relocate(process.run, process.state, source, target, &existing))
+    });
     before.into_iter().for_each(|before| process.state.disk.join(&before));
     status.join(if may_decline || process.parsed.operands.len() < 2 { Status::Failure } else { status })
 }
@@ -135,7 +173,10 @@ fn relocate(run: &mut Run<'_>, state: &mut State, source: &Arg, target: &Arg, ex
 fn lose_track(run: &mut Run<'_>, state: &mut State, paths: &[PathBuf], source: &Arg, target: &Arg) {
     let absolute = run.absolute(state, &target.text);
     let known = &absolute[..absolute.find(|c| text::is_hole(c) && c != text::FRESH).unwrap_or(absolute.len())];
-    let Some(folder) = known.rsplit_once('/').and_then(|(folder, _)| run.locate(state, &format!("{folder}/"), true)) else { return };
+    let Some(folder) = known.rsplit_once('/').and_then(|(folder, _)| run.locate(state, &format!("{folder}/"), true))
+    else {
+        return;
+    };
     for from in paths {
         let (before, to) = (state.disk.clone(), folder.join(run.fresh_name()));
         move_path(run, state, from, &to, source, target, &Existing::Replaced);
@@ -143,14 +184,26 @@ fn lose_track(run: &mut Run<'_>, state: &mut State, paths: &[PathBuf], source: &
     }
 }
 
-fn move_path(run: &mut Run<'_>, state: &mut State, from: &Path, to: &Path, source: &Arg, target: &Arg, existing: &Existing) -> Status {
+fn move_path(
+    run: &mut Run<'_>,
+    state: &mut State,
+    from: &Path,
+    to: &Path,
+    source: &Arg,
+    target: &Arg,
+    existing: &Existing,
+) -> Status {
     let (moved, old) = (state.disk.entry(from), state.disk.entry(to));
     let is_folder = |entry: &Option<Entry>| entry.as_ref().is_some_and(|entry| entry.kind == Kind::Dir);
     let is_refused = to.starts_with(from)
         || !to.parent().is_some_and(|folder| state.disk.is_dir(folder) || state.disk.may_have_more)
-        || !matches!(existing, Existing::BackedUp(_)) && old.is_some() && moved.is_some() && (is_folder(&old) != is_folder(&moved) || !state.disk.list(to).is_empty())
+        || !matches!(existing, Existing::BackedUp(_))
+            && old.is_some()
+            && moved.is_some()
+            && (is_folder(&old) != is_folder(&moved) || !state.disk.list(to).is_empty())
         || old.is_none() && target.text.ends_with('/') && moved.is_some() && !is_folder(&moved);
-    if is_refused || is_folder(&old) && moved.is_none() || !make_room(run, state, to, moved.as_ref(), target, existing) {
+    if is_refused || is_folder(&old) && moved.is_none() || !make_room(run, state, to, moved.as_ref(), target, existing)
+    {
         return Status::Either;
     }
     let Some(moved) = moved else {
@@ -161,9 +214,13 @@ fn move_path(run: &mut Run<'_>, state: &mut State, from: &Path, to: &Path, sourc
         return Status::Either;
     };
     run.emit(&state.disk, Effect::Move { from, to }, &source.spelling);
-    let writable = [from, to].iter().all(|path| path.parent().is_some_and(|folder| state.disk.is_writable(folder) && state.disk.exists(folder) == Some(true)));
+    let writable = [from, to].iter().all(|path| {
+        path.parent().is_some_and(|folder| state.disk.is_writable(folder) && state.disk.exists(folder) == Some(true))
+    });
     // `mv link/ x` and `mv . x` fail.
-    let is_plain = run.locate(state, source.text.trim_end_matches('/'), false).as_deref() == Some(from) && !matches!(source.file_name(), "." | "..") || source.text == target.text;
+    let is_plain = run.locate(state, source.text.trim_end_matches('/'), false).as_deref() == Some(from)
+        && !matches!(source.file_name(), "." | "..")
+        || source.text == target.text;
     let before = (!writable || !is_plain || state.disk.exists(from) != Some(true)).then(|| state.disk.clone());
     let old = state.disk.entry(to);
     state.disk.duplicate(from, to, Entry::clone);
@@ -193,11 +250,19 @@ pub fn cp(process: &mut Process<'_, '_>) -> Status {
         return ln(process);
     }
     let recursive = parsed.has_any(&["--recursive", "--archive"]);
-    let follow_source = parsed.last_of(&["-L", "-H", "-P", "-d", "--archive"]).map_or(!recursive, |last| matches!(last, "-L" | "-H"));
+    let follow_source =
+        parsed.last_of(&["-L", "-H", "-P", "-d", "--archive"]).map_or(!recursive, |last| matches!(last, "-L" | "-H"));
     let existing = if parsed.has("--attributes-only") { Existing::Kept } else { Existing::of(parsed) };
-    let copying = Copying { recursive, follow_source, follow_target: !parsed.has("--remove-destination") && !matches!(existing, Existing::BackedUp(_)), existing };
+    let copying = Copying {
+        recursive,
+        follow_source,
+        follow_target: !parsed.has("--remove-destination") && !matches!(existing, Existing::BackedUp(_)),
+        existing,
+    };
     let before = parsed.has_any(&["-u", "--update", "--interactive"]).then(|| process.state.disk.clone());
-    pairs(process, true).iter().for_each(|(source, target)| copy(process, source, target, &copying, parsed.has("--parents")));
+    pairs(process, true)
+        .iter()
+        .for_each(|(source, target)| copy(process, source, target, &copying, parsed.has("--parents")));
     before.into_iter().for_each(|before| process.state.disk.join(&before));
     Status::Either
 }
@@ -207,7 +272,8 @@ pub fn install(process: &mut Process<'_, '_>) -> Status {
     if parsed.has("--directory") {
         return super::write::make_all_folders(process, &parsed.operands);
     }
-    let copying = Copying { recursive: false, follow_source: true, follow_target: false, existing: Existing::of(parsed) };
+    let copying =
+        Copying { recursive: false, follow_source: true, follow_target: false, existing: Existing::of(parsed) };
     pairs(process, true).iter().for_each(|(source, target)| copy(process, source, target, &copying, parsed.has("-D")));
     Status::Either
 }
@@ -216,8 +282,12 @@ pub fn copy(process: &mut Process<'_, '_>, source: &Arg, target: &Arg, copying: 
     let (run, state) = (&mut *process.run, &mut *process.state);
     let from = run.locate(state, &source.text, copying.follow_source);
     let is_link = from.as_ref().is_some_and(|from| state.disk.kind(from) == Some(Kind::Link));
-    let Some(to) = destination(run, state, target, copying.follow_target && !is_link, &copying.existing) else { return };
-    if let Some(secret) = run.secret_at(state, source).filter(|_| !is_link && (to.starts_with("/dev") || run.judge.is_exposed_place(&to))) {
+    let Some(to) = destination(run, state, target, copying.follow_target && !is_link, &copying.existing) else {
+        return;
+    };
+    if let Some(secret) =
+        run.secret_at(state, source).filter(|_| !is_link && (to.starts_with("/dev") || run.judge.is_exposed_place(&to)))
+    {
         run.expose(state, &secret);
     }
     if let Some(folder) = to.parent().filter(|_| make_parents) {
@@ -236,20 +306,32 @@ pub fn copy(process: &mut Process<'_, '_>, source: &Arg, target: &Arg, copying: 
 }
 
 fn copy_path(run: &mut Run<'_>, state: &mut State, from: &Path, to: &Path, target: &Arg, copying: &Copying) {
-    let Some(new) = state.disk.entry(from).filter(|entry| (entry.kind != Kind::Dir || copying.recursive) && from != to && run.spend(4)) else { return };
+    let Some(new) = state
+        .disk
+        .entry(from)
+        .filter(|entry| (entry.kind != Kind::Dir || copying.recursive) && from != to && run.spend(4))
+    else {
+        return;
+    };
     let old = state.disk.entry(to);
     match (new.kind == Kind::Dir, old.as_ref().map(|old| old.kind)) {
         (true, Some(Kind::Dir)) => {
             for (name, kind) in state.disk.list(from).into_iter().filter(|(name, _)| !to.starts_with(from.join(name))) {
                 let inner = state.disk.resolve(to, &name, copying.follow_target && kind == Kind::File);
-                inner.into_iter().for_each(|inner| copy_path(run, state, &from.join(&name), &inner, &target.clone().swept(), copying));
+                inner.into_iter().for_each(|inner| {
+                    copy_path(run, state, &from.join(&name), &inner, &target.clone().swept(), copying)
+                });
             }
         }
         (true, Some(_)) | (false, Some(Kind::Dir)) => {}
-        (false, Some(Kind::Special)) if copying.follow_target => drop(run.write_path(state, to, target, Write::Overwrite, &text::unknown())),
+        (false, Some(Kind::Special)) if copying.follow_target => {
+            drop(run.write_path(state, to, target, Write::Overwrite, &text::unknown()))
+        }
         _ if !to.parent().is_some_and(|folder| state.disk.is_dir(folder) || state.disk.may_have_more) => {}
         _ if make_room(run, state, to, Some(&new), target, &copying.existing) => {
-            let before = (state.disk.exists(from) != Some(true) || !to.parent().is_some_and(|folder| state.disk.is_writable(folder))).then(|| state.disk.clone());
+            let before = (state.disk.exists(from) != Some(true)
+                || !to.parent().is_some_and(|folder| state.disk.is_writable(folder)))
+            .then(|| state.disk.clone());
             let old = state.disk.entry(to);
             state.disk.duplicate(from, to, Entry::copied);
             if new.kind == Kind::File {
@@ -276,12 +358,15 @@ pub fn ln(process: &mut Process<'_, '_>) -> Status {
         let (run, state) = (&mut *process.run, &mut *process.state);
         let Some(to) = destination(run, state, target, false, &existing) else { continue };
         let from = run.locate(state, &source.text, false);
-        let is_refused = state.disk.is_dir(&to) || !to.parent().is_some_and(|folder| state.disk.is_dir(folder)) || !symbolic && from.as_ref() == Some(&to);
+        let is_refused = state.disk.is_dir(&to)
+            || !to.parent().is_some_and(|folder| state.disk.is_dir(folder))
+            || !symbolic && from.as_ref() == Some(&to);
         if is_refused || !make_room(run, state, &to, None, target, &existing) {
             continue;
         }
         if symbolic {
-            let leads_to = if parsed.has("--relative") { run.absolute(state, &source.text) } else { source.text.clone() };
+            let leads_to =
+                if parsed.has("--relative") { run.absolute(state, &source.text) } else { source.text.clone() };
             state.disk.set(&to, Some(Entry::new(Kind::Link, Some(&leads_to))));
         } else if let Some(from) = from.filter(|from| !state.disk.is_dir(from)) {
             // Writing to a hard link writes to the file itself.

@@ -13,7 +13,9 @@ fn remote_name(url: &Arg) -> Option<String> {
 }
 
 fn in_folder(folder: Option<&Arg>, file: Arg) -> Arg {
-    folder.filter(|_| !file.text.starts_with('/')).map_or_else(|| file.clone(), |folder| file.with(format!("{}/{}", folder.text, file.text)))
+    folder
+        .filter(|_| !file.text.starts_with('/'))
+        .map_or_else(|| file.clone(), |folder| file.with(format!("{}/{}", folder.text, file.text)))
 }
 
 fn send(process: &mut Process<'_, '_>, file: &Arg) {
@@ -33,7 +35,10 @@ pub fn curl(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
     for option in ["--data", "--data-binary", "--data-ascii", "--data-urlencode", "--json", "--form"] {
         for value in parsed.values(option) {
-            let file = value.text.split_once(['@', '<']).map(|(_, file)| value.with(file.split(';').next().unwrap_or_default()));
+            let file = value
+                .text
+                .split_once(['@', '<'])
+                .map(|(_, file)| value.with(file.split(';').next().unwrap_or_default()));
             file.into_iter().for_each(|file| send(process, &file));
         }
     }
@@ -42,8 +47,15 @@ pub fn curl(process: &mut Process<'_, '_>) -> Status {
     for file in urls().filter_map(|url| Some(url.with(url.text.strip_prefix("file://")?))) {
         send(process, &file);
     }
-    let named = urls().filter(|_| parsed.has_any(&["--remote-name", "--remote-name-all"])).filter_map(|url| Some(url.with(remote_name(url)?)));
-    let files: Vec<_> = parsed.values("--output").cloned().chain(named).map(|file| in_folder(parsed.value("--output-dir"), file)).collect();
+    let named = urls()
+        .filter(|_| parsed.has_any(&["--remote-name", "--remote-name-all"]))
+        .filter_map(|url| Some(url.with(remote_name(url)?)));
+    let files: Vec<_> = parsed
+        .values("--output")
+        .cloned()
+        .chain(named)
+        .map(|file| in_folder(parsed.value("--output-dir"), file))
+        .collect();
     let how = if parsed.has_any(&["--continue-at", "--no-clobber"]) { Write::Append } else { Write::Overwrite };
     files.iter().for_each(|file| save(process, file, how));
     for option in ["--dump-header", "--cookie-jar", "--trace", "--trace-ascii", "--stderr"] {
@@ -63,9 +75,13 @@ pub fn wget(process: &mut Process<'_, '_>) -> Status {
     if let Some(file) = parsed.value("--output-document") {
         save(process, file, if keeps { Write::Append } else { Write::Overwrite });
     } else if !parsed.has("--spider") {
-        for file in parsed.operands.iter().map(|url| url.with(remote_name(url).unwrap_or_else(|| "index.html".to_owned()))) {
+        for file in
+            parsed.operands.iter().map(|url| url.with(remote_name(url).unwrap_or_else(|| "index.html".to_owned())))
+        {
             let file = in_folder(parsed.value("--directory-prefix"), file);
-            if parsed.has("--timestamping") || process.locate(&file, true).is_some_and(|path| process.state.disk.kind(&path).is_none()) {
+            if parsed.has("--timestamping")
+                || process.locate(&file, true).is_some_and(|path| process.state.disk.kind(&path).is_none())
+            {
                 save(process, &file, Write::Overwrite);
             }
         }

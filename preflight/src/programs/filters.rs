@@ -34,7 +34,10 @@ pub fn cat(process: &mut Process<'_, '_>) -> Status {
 pub fn head(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
     let input = process.read_all(&parsed.operands);
-    pass_on(process, &input, || (!parsed.has("--bytes") && parsed.operands.len() <= 1).then(|| some_lines(&input, if parsed.has("-z") { '\0' } else { '\n' })))
+    pass_on(process, &input, || {
+        (!parsed.has("--bytes") && parsed.operands.len() <= 1)
+            .then(|| some_lines(&input, if parsed.has("-z") { '\0' } else { '\n' }))
+    })
 }
 
 pub fn sort(process: &mut Process<'_, '_>) -> Status {
@@ -66,7 +69,10 @@ pub fn tr(process: &mut Process<'_, '_>) -> Status {
             return Some(input.replace(&from[..], ""));
         }
         let to = set(1)?;
-        input.chars().map(|c| from.iter().rposition(|&it| it == c).map_or(Some(c), |at| to.get(at).or(to.last()).copied())).collect()
+        input
+            .chars()
+            .map(|c| from.iter().rposition(|&it| it == c).map_or(Some(c), |at| to.get(at).or(to.last()).copied()))
+            .collect()
     })
 }
 
@@ -89,7 +95,10 @@ pub fn cut(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
     let input = process.read_all(&parsed.operands);
     pass_on(process, &input, || {
-        let list = parsed.text("--fields").or(parsed.text("--characters")).filter(|_| text::is_definite(&input) && parsed.has_only(&["-d", "-f", "-c"]))?;
+        let list = parsed
+            .text("--fields")
+            .or(parsed.text("--characters"))
+            .filter(|_| text::is_definite(&input) && parsed.has_only(&["-d", "-f", "-c"]))?;
         let (first, last) = list.split_once('-').unwrap_or((list, list));
         let bound = |text: &str, open: usize| if text.is_empty() { Some(open) } else { text.parse().ok() };
         let (skip, last) = (bound(first, 1)?.checked_sub(1)?, bound(last, usize::MAX)?);

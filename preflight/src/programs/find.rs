@@ -35,9 +35,16 @@ struct Found<'f> {
 
 pub fn find(process: &mut Process<'_, '_>) -> Status {
     let args = process.args;
-    let leading = args.iter().take_while(|arg| matches!(arg.text.as_str(), "-H" | "-L" | "-P" | "-E" | "-x" | "-s" | "-O1" | "-O2" | "-O3")).count();
-    let links = args[..leading].iter().rev().map(|arg| arg.text.as_str()).find(|option| matches!(*option, "-H" | "-L" | "-P"));
-    let count = args[leading..].iter().take_while(|arg| !arg.text.starts_with('-') && !matches!(arg.text.as_str(), "(" | "!")).count();
+    let leading = args
+        .iter()
+        .take_while(|arg| matches!(arg.text.as_str(), "-H" | "-L" | "-P" | "-E" | "-x" | "-s" | "-O1" | "-O2" | "-O3"))
+        .count();
+    let links =
+        args[..leading].iter().rev().map(|arg| arg.text.as_str()).find(|option| matches!(*option, "-H" | "-L" | "-P"));
+    let count = args[leading..]
+        .iter()
+        .take_while(|arg| !arg.text.starts_with('-') && !matches!(arg.text.as_str(), "(" | "!"))
+        .count();
     let (starts, words) = args[leading..].split_at(count);
     let Some((expression, mut settings)) = find_expression::parse(words) else { return Status::Failure };
     settings.follow |= links == Some("-L");
@@ -49,9 +56,17 @@ pub fn find(process: &mut Process<'_, '_>) -> Status {
     }
     let here = [Arg::new(".", process.spelling)];
     for start in if starts.is_empty() { &here[..] } else { starts } {
-        let mut search = Search { expression: &expression, settings: &settings, start, open: Vec::new(), batches: Vec::new(), pruned: false };
+        let mut search = Search {
+            expression: &expression,
+            settings: &settings,
+            start,
+            open: Vec::new(),
+            batches: Vec::new(),
+            pruned: false,
+        };
         search.run(process, settings.follow || links == Some("-H"));
-        let commands = search.batches.into_iter().map(|(command, names)| [&command[..command.len() - 1], &names].concat());
+        let commands =
+            search.batches.into_iter().map(|(command, names)| [&command[..command.len() - 1], &names].concat());
         run_all(process, commands);
     }
     Status::Either
@@ -61,7 +76,10 @@ pub fn find(process: &mut Process<'_, '_>) -> Status {
 fn deletes_everything(expression: &Expression) -> bool {
     match expression {
         Expression::Action(Action::Delete(_)) => true,
-        Expression::And(terms) => terms.iter().find(|term| !matches!(term, Expression::Test(Test::Constant(true)))).is_some_and(deletes_everything),
+        Expression::And(terms) => terms
+            .iter()
+            .find(|term| !matches!(term, Expression::Test(Test::Constant(true))))
+            .is_some_and(deletes_everything),
         Expression::Or(terms) | Expression::Each(terms) => terms.first().is_some_and(deletes_everything),
         _ => false,
     }
@@ -86,7 +104,12 @@ impl<'s> Search<'s> {
                     process.run.delete(process.state, &child, true);
                 }
             }
-            Some(path) => process.state.disk.kind(&path).into_iter().for_each(|kind| self.visit(process, &start.text, &path, kind)),
+            Some(path) => process
+                .state
+                .disk
+                .kind(&path)
+                .into_iter()
+                .for_each(|kind| self.visit(process, &start.text, &path, kind)),
             None => self.guess(process, &start.text),
         }
     }
@@ -99,7 +122,9 @@ impl<'s> Search<'s> {
 
     fn visit(&mut self, process: &mut Process<'_, '_>, spelt: &str, path: &Path, kind: Kind) {
         let (settings, depth) = (self.settings, self.open.len());
-        let led_to = (settings.follow && kind == Kind::Link).then(|| process.state.disk.resolve(path, &path.to_string_lossy(), true)).flatten();
+        let led_to = (settings.follow && kind == Kind::Link)
+            .then(|| process.state.disk.resolve(path, &path.to_string_lossy(), true))
+            .flatten();
         let led_to = led_to.and_then(|target| Some((process.state.disk.kind(&target)?, target)));
         let (kind, folder) = led_to.as_ref().map_or((kind, path), |(kind, target)| (*kind, target.as_path()));
         let found = Found { spelt, path: Some(path), kind };
@@ -108,7 +133,11 @@ impl<'s> Search<'s> {
             self.evaluate(process, self.expression, &found, true);
         }
         let descends = kind == Kind::Dir && !self.pruned && settings.max_depth.is_none_or(|most| depth < most);
-        if descends && !self.open.iter().any(|open| open == folder) && !folder.starts_with("/proc") && !folder.starts_with("/sys") {
+        if descends
+            && !self.open.iter().any(|open| open == folder)
+            && !folder.starts_with("/proc")
+            && !folder.starts_with("/sys")
+        {
             self.descend(process, spelt, folder);
         }
         if settings.children_first && depth >= settings.min_depth {
@@ -118,7 +147,10 @@ impl<'s> Search<'s> {
 
     fn descend(&mut self, process: &mut Process<'_, '_>, spelt: &str, folder: &Path) {
         let settings = self.settings;
-        let only_deletes = settings.deletes && !settings.executes && !settings.follow && !(settings.prints && process.state.output.is_captured());
+        let only_deletes = settings.deletes
+            && !settings.executes
+            && !settings.follow
+            && !(settings.prints && process.state.output.is_captured());
         if only_deletes && process.run.judge.is_expendable(&process.state.disk, folder) {
             process.run.predict_below(&process.state.disk, folder, EffectKind::Delete);
             process.state.disk.doubt_below(folder);
@@ -134,13 +166,24 @@ impl<'s> Search<'s> {
             if process.run.is_halted() {
                 break;
             }
-            self.visit(process, &format!("{}/{name}", spelt.strip_suffix('/').unwrap_or(spelt)), &folder.join(&name), kind);
+            self.visit(
+                process,
+                &format!("{}/{name}", spelt.strip_suffix('/').unwrap_or(spelt)),
+                &folder.join(&name),
+                kind,
+            );
         }
         self.open.pop();
     }
 
     /// The expression's value, if it can be told. Unless `certain`, this part may not be reached at all.
-    fn evaluate(&mut self, process: &mut Process<'_, '_>, expression: &'s Expression, found: &Found<'_>, mut certain: bool) -> Option<bool> {
+    fn evaluate(
+        &mut self,
+        process: &mut Process<'_, '_>,
+        expression: &'s Expression,
+        found: &Found<'_>,
+        mut certain: bool,
+    ) -> Option<bool> {
         match expression {
             Expression::And(terms) | Expression::Or(terms) => {
                 let stops_at = matches!(expression, Expression::Or(_));
@@ -159,8 +202,14 @@ impl<'s> Search<'s> {
             Expression::Test(Test::Constant(value)) => Some(*value),
             Expression::Test(test) => {
                 let (disk, path) = (&process.state.disk, found.path?);
-                let metadata = || disk.entry(path).filter(|entry| entry.written.is_none())?.origin.path()?.symlink_metadata().ok();
-                test.holds(&Candidate { spelt: found.spelt, kind: found.kind, metadata: &metadata, is_empty_folder: &|| disk.list(path).is_empty() })
+                let metadata =
+                    || disk.entry(path).filter(|entry| entry.written.is_none())?.origin.path()?.symlink_metadata().ok();
+                test.holds(&Candidate {
+                    spelt: found.spelt,
+                    kind: found.kind,
+                    metadata: &metadata,
+                    is_empty_folder: &|| disk.list(path).is_empty(),
+                })
             }
             Expression::Action(action) => {
                 let before = (!certain).then(|| process.state.clone());
@@ -171,17 +220,32 @@ impl<'s> Search<'s> {
         }
     }
 
-    fn act(&mut self, process: &mut Process<'_, '_>, action: &'s Action, found: &Found<'_>, certain: bool) -> Option<bool> {
+    fn act(
+        &mut self,
+        process: &mut Process<'_, '_>,
+        action: &'s Action,
+        found: &Found<'_>,
+        certain: bool,
+    ) -> Option<bool> {
         let name = self.start.with(found.spelt).swept();
         match action {
             Action::Prune => self.pruned |= certain && !self.settings.children_first,
             Action::Print(format) => {
                 let below = found.spelt.strip_prefix(&self.start.text).unwrap_or_default().trim_start_matches('/');
-                let fields = [('p', found.spelt.to_owned()), ('f', super::basename(found.spelt)), ('h', super::dirname(found.spelt)), ('P', below.to_owned())];
+                let fields = [
+                    ('p', found.spelt.to_owned()),
+                    ('f', super::basename(found.spelt)),
+                    ('h', super::dirname(found.spelt)),
+                    ('P', below.to_owned()),
+                ];
                 let mut pieces = format.split('%');
                 let start = pieces.next().unwrap_or_default().to_owned();
-                let field = |piece: &str| fields.iter().find_map(|(letter, value)| Some(format!("{value}{}", piece.strip_prefix(*letter)?)));
-                process.print(&pieces.fold(start, |line, piece| line + &field(piece).unwrap_or_else(|| text::unknown() + piece.get(1..).unwrap_or_default())));
+                let field = |piece: &str| {
+                    fields.iter().find_map(|(letter, value)| Some(format!("{value}{}", piece.strip_prefix(*letter)?)))
+                };
+                process.print(&pieces.fold(start, |line, piece| {
+                    line + &field(piece).unwrap_or_else(|| text::unknown() + piece.get(1..).unwrap_or_default())
+                }));
             }
             Action::Delete(word) => {
                 // It deletes a folder only once that is empty.
@@ -190,14 +254,22 @@ impl<'s> Search<'s> {
                     process.run.delete(process.state, &Arg { spelling: word.spelling.clone(), ..name }, true);
                 }
             }
-            Action::Execute { command, batched: true, in_folder: false } => match self.batches.iter_mut().find(|(known, _)| std::ptr::eq(*known, &command[..])) {
-                Some((_, names)) => names.push(name),
-                None => self.batches.push((command, vec![name])),
-            },
-            Action::Execute { command, in_folder: false, .. } => return run_all(process, [filled(command, "{}", found.spelt)]).decided(),
+            Action::Execute { command, batched: true, in_folder: false } => {
+                match self.batches.iter_mut().find(|(known, _)| std::ptr::eq(*known, &command[..])) {
+                    Some((_, names)) => names.push(name),
+                    None => self.batches.push((command, vec![name])),
+                }
+            }
+            Action::Execute { command, in_folder: false, .. } => {
+                return run_all(process, [filled(command, "{}", found.spelt)]).decided();
+            }
             Action::Execute { command, in_folder: true, .. } => {
                 let enter = ["env", "-C", &super::dirname(found.spelt)].map(|word| name.with(word));
-                return run_all(process, [[&enter[..], &filled(command, "{}", &format!("./{}", super::basename(found.spelt)))].concat()]).decided();
+                return run_all(
+                    process,
+                    [[&enter[..], &filled(command, "{}", &format!("./{}", super::basename(found.spelt)))].concat()],
+                )
+                .decided();
             }
         }
         Some(true)
@@ -211,7 +283,13 @@ pub fn fd(process: &mut Process<'_, '_>) -> Status {
     let parsed = super::Parsed::new(&process.program.options, false, own);
     let mut words: Vec<String> = vec!["find".into()];
     words.extend(parsed.has("--follow").then(|| "-L".to_owned()));
-    let starts: Vec<_> = parsed.operands.iter().skip(1).chain(parsed.values("--search-path")).chain(parsed.values("--base-directory")).collect();
+    let starts: Vec<_> = parsed
+        .operands
+        .iter()
+        .skip(1)
+        .chain(parsed.values("--search-path"))
+        .chain(parsed.values("--base-directory"))
+        .collect();
     words.extend(starts.iter().map(|start| start.text.clone()).chain(starts.is_empty().then(|| ".".to_owned())));
     let mut add = |more: &[&str]| words.extend(more.iter().map(|word| (*word).to_owned()));
     add(&["-mindepth", "1", "-regextype", "egrep"]);
@@ -222,11 +300,22 @@ pub fn fd(process: &mut Process<'_, '_>) -> Status {
     parsed.values("--exclude").for_each(|name| add(&["-name", &name.text, "-prune", "-o"]));
     match parsed.operands.first().filter(|_| !parsed.has("--full-path")) {
         Some(pattern) if parsed.has("--glob") => add(&["-iname", &pattern.text]),
-        Some(pattern) if parsed.has("--fixed-strings") => add(&["-iname", &format!("*{}*", crate::pattern::escape(&pattern.text))]),
-        Some(pattern) => add(&["-iregex", &pattern.text.strip_prefix('^').map_or_else(|| format!(".*({})[^/]*", pattern.text), |rest| format!(".*/({rest})[^/]*"))]),
+        Some(pattern) if parsed.has("--fixed-strings") => {
+            add(&["-iname", &format!("*{}*", crate::pattern::escape(&pattern.text))])
+        }
+        Some(pattern) => add(&[
+            "-iregex",
+            &pattern
+                .text
+                .strip_prefix('^')
+                .map_or_else(|| format!(".*({})[^/]*", pattern.text), |rest| format!(".*/({rest})[^/]*")),
+        ]),
         None => {}
     }
-    let extensions: Vec<_> = parsed.values("--extension").map(|extension| regex_lite::escape(extension.text.trim_start_matches('.'))).collect();
+    let extensions: Vec<_> = parsed
+        .values("--extension")
+        .map(|extension| regex_lite::escape(extension.text.trim_start_matches('.')))
+        .collect();
     if !extensions.is_empty() {
         add(&["-iregex", &format!(".*\\.({})", extensions.join("|"))]);
     }
@@ -237,9 +326,20 @@ pub fn fd(process: &mut Process<'_, '_>) -> Status {
     let mut command: Vec<_> = words.into_iter().map(|word| Arg::new(word, process.spelling)).collect();
     match exec.split_first() {
         Some((option, template)) => {
-            let template = template.iter().take_while(|arg| arg.text != ";").map(|arg| arg.with(["{.}", "{/}", "{//}", "{/.}"].iter().fold(arg.text.clone(), |text, form| text.replace(form, &text::unknown()))));
+            let template = template.iter().take_while(|arg| arg.text != ";").map(|arg| {
+                arg.with(
+                    ["{.}", "{/}", "{//}", "{/.}"]
+                        .iter()
+                        .fold(arg.text.clone(), |text, form| text.replace(form, &text::unknown())),
+                )
+            });
             command.extend([option.with("-exec")].into_iter().chain(template));
-            command.extend((!exec.iter().any(|arg| arg.text.contains('{'))).then(|| option.with("{}")).into_iter().chain([option.with(";")]));
+            command.extend(
+                (!exec.iter().any(|arg| arg.text.contains('{')))
+                    .then(|| option.with("{}"))
+                    .into_iter()
+                    .chain([option.with(";")]),
+            );
         }
         None => command.extend(parsed.has("--print0").then(|| Arg::new("-print0", process.spelling))),
     }

@@ -27,7 +27,11 @@ pub enum Expression {
 #[derive(Debug)]
 pub enum Test {
     Constant(bool),
-    Name { pattern: Pattern, whole_path: bool, ignore_case: bool },
+    Name {
+        pattern: Pattern,
+        whole_path: bool,
+        ignore_case: bool,
+    },
     Regex(Regex),
     Type(String),
     Empty,
@@ -44,7 +48,11 @@ pub enum Action {
     /// With a format such as `-printf` takes.
     Print(String),
     Prune,
-    Execute { command: Vec<Arg>, batched: bool, in_folder: bool },
+    Execute {
+        command: Vec<Arg>,
+        batched: bool,
+        in_folder: bool,
+    },
 }
 
 #[derive(Debug, Default)]
@@ -76,7 +84,10 @@ pub fn parse(args: &[Arg]) -> Option<(Expression, Settings)> {
     if deletes || executes || prints || !parser.settings.outputs.is_empty() {
         return Some((expression, parser.settings));
     }
-    Some((Expression::And(vec![expression, Expression::Action(Action::Print("%p\n".to_owned()))]), Settings { prints: true, ..parser.settings }))
+    Some((
+        Expression::And(vec![expression, Expression::Action(Action::Print("%p\n".to_owned()))]),
+        Settings { prints: true, ..parser.settings },
+    ))
 }
 
 impl Parser<'_> {
@@ -142,7 +153,9 @@ impl Parser<'_> {
     }
 
     fn execute(&mut self, in_folder: bool) -> Option<Action> {
-        let is_end = |at: usize| self.rest[at].text == ";" || self.rest[at].text == "+" && at > 0 && self.rest[at - 1].text == "{}";
+        let is_end = |at: usize| {
+            self.rest[at].text == ";" || self.rest[at].text == "+" && at > 0 && self.rest[at - 1].text == "{}"
+        };
         // With no end find refuses it, but what was meant is plain enough to judge.
         let end = (0..self.rest.len()).find(|&at| is_end(at)).unwrap_or(self.rest.len());
         let batched = self.rest.get(end).is_some_and(|end| end.text == "+");
@@ -158,7 +171,15 @@ impl Parser<'_> {
         match name {
             "-depth" | "-d" => settings.children_first = true,
             "-follow" => settings.follow = true,
-            "-true" | "-xdev" | "-mount" | "-noleaf" | "-daystart" | "-nowarn" | "-warn" | "-ignore_readdir_race" | "-quit" => {}
+            "-true"
+            | "-xdev"
+            | "-mount"
+            | "-noleaf"
+            | "-daystart"
+            | "-nowarn"
+            | "-warn"
+            | "-ignore_readdir_race"
+            | "-quit" => {}
             "-false" => return Some(Test::Constant(false)),
             "-empty" => return Some(Test::Empty),
             "-readable" | "-writable" | "-executable" | "-nouser" | "-nogroup" => return Some(Test::Unknown),
@@ -178,7 +199,9 @@ impl Parser<'_> {
         match name {
             "-maxdepth" => settings.max_depth = text.parse().ok(),
             "-mindepth" => settings.min_depth = text.parse().unwrap_or(0),
-            "-regextype" => settings.extended_regex = text.contains("extended") || text.contains("egrep") || text.contains("awk"),
+            "-regextype" => {
+                settings.extended_regex = text.contains("extended") || text.contains("egrep") || text.contains("awk")
+            }
             "-fprint" | "-fprint0" | "-fls" | "-fprintf" => {
                 settings.outputs.push(value.clone());
                 self.rest = self.rest.get(usize::from(name == "-fprintf")..).unwrap_or_default();
@@ -192,7 +215,8 @@ impl Parser<'_> {
             "-regex" | "-iregex" => {
                 // In the default syntax `+` and `?` are operators, but groups are written as in a basic expression.
                 let written = if settings.extended_regex { text } else { text.replace('+', "\\+").replace('?', "\\?") };
-                let whole = regex(&written, settings.extended_regex, false).and_then(|inner| regex(&format!("^(?:{inner})$"), true, name == "-iregex"));
+                let whole = regex(&written, settings.extended_regex, false)
+                    .and_then(|inner| regex(&format!("^(?:{inner})$"), true, name == "-iregex"));
                 return whole.map_or(Test::Unknown, Test::Regex);
             }
             "-type" => return Test::Type(text),
@@ -216,7 +240,13 @@ pub struct Candidate<'c> {
 /// Compares as find does with `+n`, `-n` and `n`.
 fn compares(number: &str, actual: u64) -> Option<bool> {
     let wanted: u64 = number.trim_start_matches(['+', '-']).parse().ok()?;
-    Some(if number.starts_with('+') { actual > wanted } else if number.starts_with('-') { actual < wanted } else { actual == wanted })
+    Some(if number.starts_with('+') {
+        actual > wanted
+    } else if number.starts_with('-') {
+        actual < wanted
+    } else {
+        actual == wanted
+    })
 }
 
 impl Test {
@@ -238,14 +268,19 @@ impl Test {
             Self::Empty if candidate.kind == Kind::Dir => Some((candidate.is_empty_folder)()),
             Self::Empty => Some(candidate.kind == Kind::File && (candidate.metadata)()?.len() == 0),
             Self::Age(unit, number) => {
-                let age = SystemTime::now().duration_since((candidate.metadata)()?.modified().ok()?).unwrap_or_default().as_secs();
+                let age = SystemTime::now()
+                    .duration_since((candidate.metadata)()?.modified().ok()?)
+                    .unwrap_or_default()
+                    .as_secs();
                 // Near the edge, rounding and the passing of time decide.
                 let (now, soon) = (compares(number, age / unit)?, compares(number, (age + 60) / unit)?);
                 (now == soon).then_some(now)
             }
             Self::Size(size) => {
                 let number = size.trim_end_matches(char::is_alphabetic);
-                let unit = [("c", 1), ("w", 2), ("k", 1 << 10), ("M", 1 << 20), ("G", 1 << 30)].into_iter().find(|(letter, _)| size.ends_with(letter));
+                let unit = [("c", 1), ("w", 2), ("k", 1 << 10), ("M", 1 << 20), ("G", 1 << 30)]
+                    .into_iter()
+                    .find(|(letter, _)| size.ends_with(letter));
                 compares(number, (candidate.metadata)()?.size().div_ceil(unit.map_or(512, |(_, bytes)| bytes)))
             }
         }

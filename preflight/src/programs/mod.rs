@@ -132,7 +132,8 @@ pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: 
     let program = policy.programs.iter().find(|program| is_named(&program.names, name));
     let options_first = program.is_some_and(|program| program.options_first || program.runs.is_some());
     let parsed = Parsed::new(program.map_or(&[][..], |program| &program.options), options_first, args);
-    let is_inert = program.is_some_and(|program| parsed.has_any(&program.inert)) || matches!(args, [only] if only.text == "--help" || only.text == "--version");
+    let is_inert = program.is_some_and(|program| parsed.has_any(&program.inert))
+        || matches!(args, [only] if only.text == "--help" || only.text == "--version");
     if !is_inert {
         rules::apply(run, state, name, &parsed, spelling);
     }
@@ -215,7 +216,11 @@ impl Process<'_, '_> {
     }
 
     /// Does `work` in a child process, unless `prepare` fails.
-    pub fn in_child(&mut self, prepare: impl FnOnce(&mut Run<'_>, State) -> Flow, mut work: impl FnMut(&mut Run<'_>, &mut State) -> Status) -> Status {
+    pub fn in_child(
+        &mut self,
+        prepare: impl FnOnce(&mut Run<'_>, State) -> Flow,
+        mut work: impl FnMut(&mut Run<'_>, &mut State) -> Status,
+    ) -> Status {
         let spelling = self.spelling;
         self.run.child(self.state, |run, state| {
             run.nested(state, "", spelling, |run, state| {

@@ -57,11 +57,17 @@ impl Parsed {
                 }
                 continue;
             }
-            let (name, attached) = arg.text.split_once('=').map_or((arg.text.as_str(), None), |(name, value)| (name, Some(value)));
+            let (name, attached) =
+                arg.text.split_once('=').map_or((arg.text.as_str(), None), |(name, value)| (name, Some(value)));
             if name.starts_with("--") || name.len() > 2 && exact(name).is_some() {
                 let mut longer = specs().filter(|spec| spec.any(|spelling| spelling.starts_with(name)));
                 // A table lists only some options, so an unlisted one may look like the start of a listed one.
-                let abbreviated = || longer.next().filter(|spec| longer.next().is_none() && (attached.is_some() || !spec.any(|it| it.starts_with(&format!("{name}-")))));
+                let abbreviated = || {
+                    longer.next().filter(|spec| {
+                        longer.next().is_none()
+                            && (attached.is_some() || !spec.any(|it| it.starts_with(&format!("{name}-"))))
+                    })
+                };
                 parsed.add(exact(name).or_else(abbreviated), name, attached.map(|value| arg.with(value)), &mut args);
                 continue;
             }
@@ -114,7 +120,10 @@ impl Parsed {
 
     /// Of options that override each other, the one that was given last.
     pub fn last_of<'n>(&self, names: &[&'n str]) -> Option<&'n str> {
-        self.options.iter().rev().find_map(|(spellings, _)| names.iter().copied().find(|name| spellings.split(' ').any(|it| it == *name)))
+        self.options
+            .iter()
+            .rev()
+            .find_map(|(spellings, _)| names.iter().copied().find(|name| spellings.split(' ').any(|it| it == *name)))
     }
 
     pub fn values<'p>(&'p self, name: &str) -> impl DoubleEndedIterator<Item = &'p Arg> {

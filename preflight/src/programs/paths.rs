@@ -12,7 +12,9 @@ use crate::text;
 
 pub fn dirname(path: &str) -> String {
     let trimmed = path.trim_end_matches('/');
-    let (folder, name) = trimmed.rsplit_once('/').unwrap_or((if trimmed.len() < path.len() && trimmed.is_empty() { "" } else { "." }, trimmed));
+    let (folder, name) = trimmed
+        .rsplit_once('/')
+        .unwrap_or((if trimmed.len() < path.len() && trimmed.is_empty() { "" } else { "." }, trimmed));
     match name.find(|c| c == text::BELOW || text::is_open(c)) {
         // The hole may hold slashes, so the folder is this one or any below it.
         Some(0) if folder == "." && !trimmed.contains('/') => text::derived_from(name),
@@ -31,7 +33,11 @@ pub fn basename(path: &str) -> String {
     }
 }
 
-fn print_each(process: &mut Process<'_, '_>, operands: &[Arg], mut line: impl FnMut(&mut Process<'_, '_>, &Arg) -> Option<String>) -> Status {
+fn print_each(
+    process: &mut Process<'_, '_>,
+    operands: &[Arg],
+    mut line: impl FnMut(&mut Process<'_, '_>, &Arg) -> Option<String>,
+) -> Status {
     let mut status = if operands.is_empty() { Status::Failure } else { Status::Success };
     for operand in operands {
         status = status.and(line(process, operand).map_or(Status::Failure, |line| process.print_line(&line)));
@@ -46,12 +52,20 @@ pub fn dirname_program(process: &mut Process<'_, '_>) -> Status {
 pub fn basename_program(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
     let (names, suffix) = match parsed.operands.as_slice() {
-        [name, suffix] if !parsed.has_any(&["--multiple", "--suffix"]) => (std::slice::from_ref(name), Some(suffix.text.as_str())),
+        [name, suffix] if !parsed.has_any(&["--multiple", "--suffix"]) => {
+            (std::slice::from_ref(name), Some(suffix.text.as_str()))
+        }
         names => (names, parsed.text("--suffix")),
     };
     print_each(process, names, |_, operand| {
         let name = basename(&operand.text);
-        Some(suffix.and_then(|suffix| name.strip_suffix(suffix)).filter(|stem| !stem.is_empty()).unwrap_or(&name).to_owned())
+        Some(
+            suffix
+                .and_then(|suffix| name.strip_suffix(suffix))
+                .filter(|stem| !stem.is_empty())
+                .unwrap_or(&name)
+                .to_owned(),
+        )
     })
 }
 
@@ -64,7 +78,9 @@ pub fn realpath(process: &mut Process<'_, '_>) -> Status {
         let absolute = process.run.absolute(process.state, &operand.text);
         let Some(path) = process.locate(operand, true) else { return (!operand.text.is_empty()).then_some(absolute) };
         let needed = if parsed.has("--canonicalize-existing") { Some(path.as_path()) } else { path.parent() };
-        let exists = needed.filter(|_| !parsed.has("--canonicalize-missing")).map_or(Some(true), |needed| process.state.disk.exists(needed));
+        let exists = needed
+            .filter(|_| !parsed.has("--canonicalize-missing"))
+            .map_or(Some(true), |needed| process.state.disk.exists(needed));
         let path = if parsed.has("--no-symlinks") { Path::new(&absolute).clean() } else { path };
         exists.unwrap_or_else(|| process.run.choose(2) != Some(1)).then(|| path.to_string_lossy().into_owned())
     })
@@ -74,7 +90,9 @@ pub fn readlink(process: &mut Process<'_, '_>) -> Status {
     if process.parsed.has_any(&["-f", "-e", "-m"]) {
         return realpath(process);
     }
-    print_each(process, &process.parsed.operands, |process, operand| process.locate(operand, false).map_or(Some(text::unknown()), |link| process.state.disk.link_target(&link)))
+    print_each(process, &process.parsed.operands, |process, operand| {
+        process.locate(operand, false).map_or(Some(text::unknown()), |link| process.state.disk.link_target(&link))
+    })
 }
 
 pub fn pwd(process: &mut Process<'_, '_>) -> Status {

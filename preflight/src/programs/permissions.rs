@@ -9,7 +9,8 @@ use crate::eval::{Status, Targets};
 
 pub fn chmod(process: &mut Process<'_, '_>) -> Status {
     // A mode such as `-x` looks like an option.
-    let is_mode = |arg: &&Arg| arg.text.strip_prefix('-').is_some_and(|rest| rest.starts_with(['r', 'w', 'x', 'X', 's', 't']));
+    let is_mode =
+        |arg: &&Arg| arg.text.strip_prefix('-').is_some_and(|rest| rest.starts_with(['r', 'w', 'x', 'X', 's', 't']));
     let dashed = process.args.iter().find(is_mode);
     let others: Vec<_> = process.args.iter().filter(|arg| !is_mode(arg)).cloned().collect();
     let parsed = Parsed::new(&process.program.options, false, &others);
@@ -22,7 +23,8 @@ pub fn chmod(process: &mut Process<'_, '_>) -> Status {
 pub fn chown(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
     let files = parsed.operands.get(usize::from(!parsed.has("--reference"))..).unwrap_or_default();
-    let follow = if parsed.has("--recursive") { parsed.has_any(&["-H", "-L"]) } else { !parsed.has("--no-dereference") };
+    let follow =
+        if parsed.has("--recursive") { parsed.has_any(&["-H", "-L"]) } else { !parsed.has("--no-dereference") };
     change(process, files, parsed.has("--recursive"), follow, |_| false)
 }
 
@@ -35,12 +37,19 @@ fn is_harsh(mode: &str, kind: Option<Kind>) -> bool {
     mode.split(',').any(|clause| {
         let (who, change) = clause.split_at(clause.find(['+', '-', '=']).unwrap_or(0));
         let hits_owner = who.is_empty() || who.contains(['u', 'a']);
-        let locks_out = change.starts_with('-') && (change.contains('r') || is_folder && change.contains('x')) || change.starts_with('=') && !change.contains('r');
+        let locks_out = change.starts_with('-') && (change.contains('r') || is_folder && change.contains('x'))
+            || change.starts_with('=') && !change.contains('r');
         hits_owner && locks_out || who.contains(['o', 'a']) && !change.starts_with('-') && change.contains('w')
     })
 }
 
-fn change(process: &mut Process<'_, '_>, files: &[Arg], recursive: bool, follow: bool, is_harsh: impl Fn(Option<Kind>) -> bool) -> Status {
+fn change(
+    process: &mut Process<'_, '_>,
+    files: &[Arg],
+    recursive: bool,
+    follow: bool,
+    is_harsh: impl Fn(Option<Kind>) -> bool,
+) -> Status {
     for file in files {
         let paths = match process.run.targets(process.state, file, follow, EffectKind::ChangePermissions) {
             Targets::One(path) => vec![path],
@@ -49,7 +58,11 @@ fn change(process: &mut Process<'_, '_>, files: &[Arg], recursive: bool, follow:
         };
         for path in &paths {
             let disk = &process.state.disk;
-            process.run.emit(disk, Effect::Permissions { path, recursive, harsh: is_harsh(disk.kind(path)) }, &file.spelling);
+            process.run.emit(
+                disk,
+                Effect::Permissions { path, recursive, harsh: is_harsh(disk.kind(path)) },
+                &file.spelling,
+            );
         }
     }
     Status::Either

@@ -7,11 +7,14 @@ use crate::syntax::unescape;
 use crate::{Dialect, text};
 
 pub fn echo(process: &mut Process<'_, '_>) -> Status {
-    let is_option = |text: &str| text.strip_prefix('-').is_some_and(|letters| !letters.is_empty() && letters.chars().all(|c| "neE".contains(c)));
+    let is_option = |text: &str| {
+        text.strip_prefix('-').is_some_and(|letters| !letters.is_empty() && letters.chars().all(|c| "neE".contains(c)))
+    };
     let words: Vec<_> = process.args.iter().map(|arg| arg.text.as_str()).collect();
     let (options, words) = words.split_at(words.iter().take_while(|word| is_option(word)).count());
     let options = options.concat();
-    let decodes = options.rfind(['e', 'E']).map_or(process.state.dialect != Dialect::Bash, |at| options[at..].starts_with('e'));
+    let decodes =
+        options.rfind(['e', 'E']).map_or(process.state.dialect != Dialect::Bash, |at| options[at..].starts_with('e'));
     let line = words.join(" ") + if options.contains('n') { "" } else { "\n" };
     process.print(&if decodes { unescape(&line) } else { line })
 }
@@ -22,7 +25,9 @@ pub fn printf(process: &mut Process<'_, '_>) -> Status {
         ["-v", name, rest @ ..] => (Some(*name), rest),
         all => (None, all),
     };
-    let Some((format, mut values)) = words.strip_prefix(&["--"]).unwrap_or(words).split_first() else { return Status::Failure };
+    let Some((format, mut values)) = words.strip_prefix(&["--"]).unwrap_or(words).split_first() else {
+        return Status::Failure;
+    };
     let mut output = String::new();
     loop {
         let before = values.len();
@@ -55,7 +60,9 @@ fn format_once(process: &mut Process<'_, '_>, mut format: &str, values: &mut &[&
             (Some('s'), _) if flags.is_empty() => value.to_owned(),
             (Some('b'), _) if flags.is_empty() => unescape(value),
             (Some('q'), _) => shell_words::quote(value).into_owned(),
-            (Some('d' | 'i'), Ok(number)) if flags.is_empty() || width.is_some() => format!("{number:0width$}", width = width.unwrap_or(0)),
+            (Some('d' | 'i'), Ok(number)) if flags.is_empty() || width.is_some() => {
+                format!("{number:0width$}", width = width.unwrap_or(0))
+            }
             (Some('d' | 'i'), _) => text::DIGITS.to_string(),
             (Some('('), _) => {
                 let (time, rest) = format.split_once(")T").unwrap_or((format, ""));
@@ -75,7 +82,9 @@ fn time_like(process: &mut Process<'_, '_>, format: &str) -> String {
     for piece in pieces {
         let mut chars = piece.trim_start_matches(|c: char| "-_^".contains(c) || c.is_ascii_digit()).chars();
         output.push_str(&match chars.next() {
-            Some('s' | 'S' | 'N' | 'T') if !process.parsed.has_any(&["--date", "--reference", "-v"]) => process.run.fresh_name(),
+            Some('s' | 'S' | 'N' | 'T') if !process.parsed.has_any(&["--date", "--reference", "-v"]) => {
+                process.run.fresh_name()
+            }
             Some('Y' | 'y' | 'm' | 'd' | 'H' | 'M' | 'S' | 'j' | 's') => text::DIGITS.to_string(),
             Some('F') => format!("{0}-{0}-{0}", text::DIGITS),
             _ => text::NAME.to_string(),
@@ -87,7 +96,9 @@ fn time_like(process: &mut Process<'_, '_>, format: &str) -> String {
 
 pub fn date(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
-    let iso = parsed.has("--iso-8601").then(|| if parsed.text("--iso-8601").is_some_and(|unit| unit.starts_with(['s', 'n'])) { "%FT%T" } else { "%F" });
+    let iso = parsed.has("--iso-8601").then(|| {
+        if parsed.text("--iso-8601").is_some_and(|unit| unit.starts_with(['s', 'n'])) { "%FT%T" } else { "%F" }
+    });
     let format = parsed.operands.iter().find_map(|operand| operand.text.strip_prefix('+')).or(iso);
     let time = time_like(process, format.unwrap_or("%c"));
     process.print_line(&time)

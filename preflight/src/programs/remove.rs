@@ -13,11 +13,21 @@ pub fn rm(process: &mut Process<'_, '_>) -> Status {
         let is_empty_folder = || path.as_ref().is_some_and(|path| disk.is_dir(path) && disk.list(path).is_empty());
         let recursive = parsed.has("--recursive") || parsed.has("--dir") && is_empty_folder();
         // It may be refused, by the folder's mode or by the answer to a prompt.
-        let is_certain = !parsed.has_any(&["-i", "-I", "--interactive"]) && path.as_ref().and_then(|path| path.parent()).is_some_and(|folder| disk.kind(folder).is_none() || disk.is_writable(folder));
+        let is_certain = !parsed.has_any(&["-i", "-I", "--interactive"])
+            && path
+                .as_ref()
+                .and_then(|path| path.parent())
+                .is_some_and(|folder| disk.kind(folder).is_none() || disk.is_writable(folder));
         let before = (!is_certain).then(|| disk.clone());
         let existed = process.run.delete(process.state, target, recursive);
         let is_gone = path.is_some_and(|path| process.state.disk.kind(&path).is_none());
-        status = status.and(if !is_certain { Status::Either } else if parsed.has("--force") && is_gone { Status::Success } else { existed.into() });
+        status = status.and(if !is_certain {
+            Status::Either
+        } else if parsed.has("--force") && is_gone {
+            Status::Success
+        } else {
+            existed.into()
+        });
         before.into_iter().for_each(|before| process.state.disk.join(&before));
     }
     if parsed.has("-v") || parsed.has("--verbose") {

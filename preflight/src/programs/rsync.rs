@@ -10,7 +10,8 @@ use crate::eval::{Status, Write};
 use crate::pattern;
 use crate::text;
 
-const DELETE_OPTIONS: [&str; 6] = ["--delete", "--delete-before", "--delete-during", "--delete-delay", "--delete-after", "--delete-excluded"];
+const DELETE_OPTIONS: [&str; 6] =
+    ["--delete", "--delete-before", "--delete-during", "--delete-delay", "--delete-after", "--delete-excluded"];
 /// Deeper folders than this are copied or deleted as a whole.
 const MAX_DEPTH: usize = 100;
 
@@ -28,7 +29,9 @@ fn send(process: &mut Process<'_, '_>, sources: &[Arg]) {
 
 /// Where `source` lands when it is copied to `destination`.
 fn landing(process: &mut Process<'_, '_>, source: &Arg, destination: &Arg, several: bool) -> Arg {
-    let is_folder = several || destination.text.ends_with('/') || process.locate(destination, true).is_some_and(|path| process.state.disk.is_dir(&path));
+    let is_folder = several
+        || destination.text.ends_with('/')
+        || process.locate(destination, true).is_some_and(|path| process.state.disk.is_dir(&path));
     let name = source.file_name().rsplit(':').next().unwrap_or_default().replace(['*', '?'], &text::NAME.to_string());
     if is_folder { destination.with(format!("{}/{name}", destination.text)) } else { destination.clone() }
 }
@@ -39,10 +42,21 @@ pub fn scp(process: &mut Process<'_, '_>) -> Status {
         send(process, sources);
         return Status::Either;
     }
-    let copying = Copying { recursive: process.parsed.has("--recursive"), follow_source: true, follow_target: true, existing: Existing::Replaced };
+    let copying = Copying {
+        recursive: process.parsed.has("--recursive"),
+        follow_source: true,
+        follow_target: true,
+        existing: Existing::Replaced,
+    };
     for source in sources {
         let target = landing(process, source, destination, sources.len() > 1);
-        copy(process, &if is_remote(source) { source.with(text::unknown()) } else { source.clone() }, &target, &copying, false);
+        copy(
+            process,
+            &if is_remote(source) { source.with(text::unknown()) } else { source.clone() },
+            &target,
+            &copying,
+            false,
+        );
     }
     process.state.disk.may_have_more = true;
     Status::Either
@@ -59,7 +73,9 @@ struct Mirror {
 
 pub fn rsync(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
-    let Some((destination, sources)) = parsed.operands.split_last().filter(|(_, sources)| !sources.is_empty()) else { return process.print_unknown() };
+    let Some((destination, sources)) = parsed.operands.split_last().filter(|(_, sources)| !sources.is_empty()) else {
+        return process.print_unknown();
+    };
     let removes_sources = parsed.has("--remove-source-files");
     if is_remote(destination) {
         send(process, sources);
@@ -77,15 +93,27 @@ pub fn rsync(process: &mut Process<'_, '_>) -> Status {
         filters: filters(process),
         deletes: parsed.has_any(&DELETE_OPTIONS) && !parsed.has("--backup"),
         deletes_excluded: parsed.has("--delete-excluded"),
-        copying: Copying { recursive: parsed.has_any(&["--archive", "--recursive", "--dirs"]), follow_source: parsed.has("-L"), follow_target: false, existing },
+        copying: Copying {
+            recursive: parsed.has_any(&["--archive", "--recursive", "--dirs"]),
+            follow_source: parsed.has("-L"),
+            follow_target: false,
+            existing,
+        },
         removes_sources,
     };
     for source in sources {
         let is_contents = source.text.ends_with('/') || matches!(source.file_name(), "." | "..");
         let from = process.locate(source, mirror.copying.follow_source).filter(|_| !is_remote(source));
-        let is_folder = from.as_ref().and_then(|from| process.state.disk.kind(from)).map_or(is_contents || mirror.deletes, |kind| kind == Kind::Dir);
+        let is_folder = from
+            .as_ref()
+            .and_then(|from| process.state.disk.kind(from))
+            .map_or(is_contents || mirror.deletes, |kind| kind == Kind::Dir);
         let target = match is_contents {
-            _ if parsed.has("--relative") => destination.with(format!("{}/{}", destination.text, source.text.rsplit("/./").next().unwrap_or_default())),
+            _ if parsed.has("--relative") => destination.with(format!(
+                "{}/{}",
+                destination.text,
+                source.text.rsplit("/./").next().unwrap_or_default()
+            )),
             true => destination.with(format!("{}/", destination.text)),
             false => landing(process, source, destination, is_folder || sources.len() > 1),
         };
@@ -100,7 +128,11 @@ pub fn rsync(process: &mut Process<'_, '_>) -> Status {
             }
             (None, true) if mirror.deletes => drop(process.run.delete(process.state, &target, true)),
             (None, true) => drop(process.run.write(process.state, &target, Write::Edit, "")),
-            (_, false) => mirror.item(process, &if is_remote(source) { source.with(text::unknown()) } else { source.clone() }, &target),
+            (_, false) => mirror.item(
+                process,
+                &if is_remote(source) { source.with(text::unknown()) } else { source.clone() },
+                &target,
+            ),
         }
     }
     process.state.disk.may_have_more = true;
@@ -115,10 +147,15 @@ fn filters(process: &mut Process<'_, '_>) -> Vec<(bool, String)> {
             name @ ("--include" | "--exclude") => filters.push((name == "--include", value.text.clone())),
             name @ ("--include-from" | "--exclude-from") => {
                 let list = process.run.read(process.state, value);
-                filters.extend(list.lines().filter(|line| !line.starts_with(['#', ';'])).map(|line| (name == "--include-from", line.to_owned())));
+                filters.extend(
+                    list.lines()
+                        .filter(|line| !line.starts_with(['#', ';']))
+                        .map(|line| (name == "--include-from", line.to_owned())),
+                );
             }
             "--filter" => {
-                let rule = value.text.split_once(' ').filter(|(kind, _)| matches!(*kind, "+" | "-" | "include" | "exclude"));
+                let rule =
+                    value.text.split_once(' ').filter(|(kind, _)| matches!(*kind, "+" | "-" | "include" | "exclude"));
                 filters.extend(rule.map(|(kind, pattern)| (matches!(kind, "+" | "include"), pattern.to_owned())));
             }
             _ => {}
@@ -136,8 +173,12 @@ impl Mirror {
             let (pattern, only_folders) = pattern.strip_suffix('/').map_or((pattern, false), |pattern| (pattern, true));
             let names: Vec<_> = relative.split('/').collect();
             let wanted: Vec<_> = pattern.split('/').collect();
-            let by_name = wanted.len() <= names.len() && wanted.iter().rev().zip(names.iter().rev()).all(|(wanted, name)| pattern::matches(wanted, name));
-            (is_folder || !only_folders) && (by_name || pattern.contains("**") && pattern::matches(&format!("*{}", pattern.trim_end_matches("/***")), relative))
+            let by_name = wanted.len() <= names.len()
+                && wanted.iter().rev().zip(names.iter().rev()).all(|(wanted, name)| pattern::matches(wanted, name));
+            (is_folder || !only_folders)
+                && (by_name
+                    || pattern.contains("**")
+                        && pattern::matches(&format!("*{}", pattern.trim_end_matches("/***")), relative))
         };
         self.filters.iter().find(|(_, pattern)| matches(pattern)).is_some_and(|(includes, _)| !includes)
     }
@@ -155,7 +196,15 @@ impl Mirror {
     }
 
     /// Makes `to` like `from`. A source that cannot be seen may lack anything that `to` has.
-    fn folder(&self, process: &mut Process<'_, '_>, from: Option<&Path>, to: &Path, relative: &str, target: &Arg, depth: usize) {
+    fn folder(
+        &self,
+        process: &mut Process<'_, '_>,
+        from: Option<&Path>,
+        to: &Path,
+        relative: &str,
+        target: &Arg,
+        depth: usize,
+    ) {
         let at = |path: &Path| target.with(path.to_string_lossy());
         let names = from.map(|from| process.state.disk.list(from)).unwrap_or_default();
         if !process.run.spend(names.len() + 1) || from == Some(to) {
@@ -173,15 +222,29 @@ impl Mirror {
                 continue;
             }
             // Excluded things inside a folder that goes are spared.
-            if kind == Kind::Dir && !self.filters.is_empty() && !self.deletes_excluded && depth < MAX_DEPTH && !process.run.judge.is_expendable(&process.state.disk, &path) {
+            if kind == Kind::Dir
+                && !self.filters.is_empty()
+                && !self.deletes_excluded
+                && depth < MAX_DEPTH
+                && !process.run.judge.is_expendable(&process.state.disk, &path)
+            {
                 self.folder(process, None, &path, &inner, target, depth + 1);
             } else {
-                process.run.delete_path(process.state, &path, &Arg { scope: crate::effect::Scope::WholeFolder, ..at(&path) });
+                process.run.delete_path(
+                    process.state,
+                    &path,
+                    &Arg { scope: crate::effect::Scope::WholeFolder, ..at(&path) },
+                );
             }
         }
         for (name, kind) in &names {
             let (inner, path) = (format!("{relative}/{name}"), to.join(name));
-            let Some(source) = from.map(|from| from.join(name)).filter(|source| !self.is_excluded(&inner, *kind == Kind::Dir) && !to.starts_with(source)) else { continue };
+            let Some(source) = from
+                .map(|from| from.join(name))
+                .filter(|source| !self.is_excluded(&inner, *kind == Kind::Dir) && !to.starts_with(source))
+            else {
+                continue;
+            };
             if *kind == Kind::Dir && process.state.disk.kind(&path).is_some() && depth < MAX_DEPTH {
                 self.folder(process, Some(&source), &path, &inner, target, depth + 1);
                 continue;

@@ -18,8 +18,11 @@ pub fn apply(run: &mut Run<'_>, state: &State, name: &str, parsed: &Parsed, spel
 }
 
 fn matches(rule: &Rule, parsed: &Parsed) -> bool {
-    let is_word = |choices: &str, operand: &Arg| choices.split('|').any(|choice| pattern::matches(choice, &operand.text));
-    let is_present = |choices: &str| choices.split('|').any(|flag| parsed.has(flag)) || parsed.operands.iter().any(|it| is_word(choices, it));
+    let is_word =
+        |choices: &str, operand: &Arg| choices.split('|').any(|choice| pattern::matches(choice, &operand.text));
+    let is_present = |choices: &str| {
+        choices.split('|').any(|flag| parsed.has(flag)) || parsed.operands.iter().any(|it| is_word(choices, it))
+    };
     let mut operands = parsed.operands.iter();
     rule.words.iter().all(|choices| operands.any(|operand| is_word(choices, operand)))
         && rule.flags.iter().all(|choices| is_present(choices))

@@ -22,21 +22,30 @@ pub fn shell(process: &mut Process<'_, '_>) -> Status {
     let (run, state) = (&mut *process.run, &mut *process.state);
     match input {
         ShellInput::Nothing => process.print_unknown(),
-        ShellInput::Command(index) => run.child_shell(state, &shell, |run, state| run.evaluate_text(state, &args[index])),
+        ShellInput::Command(index) => {
+            run.child_shell(state, &shell, |run, state| run.evaluate_text(state, &args[index]))
+        }
         // An unknown word may be `-c` and its text, or the name of a script.
-        ShellInput::Script(index) if args[index].text.chars().all(text::is_open) => run.child_shell(state, &shell, |run, state| run.evaluate_text(state, &args[index])),
+        ShellInput::Script(index) if args[index].text.chars().all(text::is_open) => {
+            run.child_shell(state, &shell, |run, state| run.evaluate_text(state, &args[index]))
+        }
         ShellInput::Script(index) => {
-            let is_here = run.locate(state, &args[index].text, true).is_none_or(|path| state.disk.kind(&path).is_some());
+            let is_here =
+                run.locate(state, &args[index].text, true).is_none_or(|path| state.disk.kind(&path).is_some());
             let on_path = (!is_here).then(|| find_on_path(run, state, &args[index].text, |_| true)).flatten();
             let script = on_path.map_or_else(|| args[index].clone(), |path| args[index].with(path));
-            run.child_shell(state, &shell, |run, state| run.each_choice(state, |run, state| run.evaluate_file(state, &script)))
+            run.child_shell(state, &shell, |run, state| {
+                run.each_choice(state, |run, state| run.evaluate_file(state, &script))
+            })
         }
         ShellInput::Stdin => match run.take_input(state) {
             Some(code) => match run.only_file_read() {
                 // A script that comes from a file is code behind the command, like one that is named.
                 Some(file) if state.disk.read(&file).is_some_and(|script| *script == code) => {
                     let file = Arg::new(file.to_string_lossy(), spelling);
-                    run.child_shell(state, &shell, |run, state| run.each_choice(state, |run, state| run.evaluate_file(state, &file)))
+                    run.child_shell(state, &shell, |run, state| {
+                        run.each_choice(state, |run, state| run.evaluate_file(state, &file))
+                    })
                 }
                 _ => run.child_shell(state, &shell, |run, state| run.evaluate_text(state, &Arg::new(code, spelling))),
             },
@@ -47,24 +56,52 @@ pub fn shell(process: &mut Process<'_, '_>) -> Status {
 }
 
 /// The first folder of `PATH` that `consider` accepts and that has a file `name`, joined to it.
-pub fn find_on_path(run: &mut Run<'_>, state: &mut State, name: &str, consider: impl Fn(&Path) -> bool) -> Option<String> {
+pub fn find_on_path(
+    run: &mut Run<'_>,
+    state: &mut State,
+    name: &str,
+    consider: impl Fn(&Path) -> bool,
+) -> Option<String> {
     let path = run.value(state, "PATH");
-    let folders = path.first().filter(|_| !name.contains('/') && !name.is_empty())?.split(':').filter(|folder| consider(Path::new(folder)));
+    let folders = path
+        .first()
+        .filter(|_| !name.contains('/') && !name.is_empty())?
+        .split(':')
+        .filter(|folder| consider(Path::new(folder)));
     let mut candidates = folders.map(|folder| format!("{}/{name}", if folder.is_empty() { "." } else { folder }));
-    candidates.find(|candidate| run.locate(state, candidate, true).is_some_and(|path| state.disk.kind(&path) == Some(crate::disk::Kind::File)))
+    candidates.find(|candidate| {
+        run.locate(state, candidate, true).is_some_and(|path| state.disk.kind(&path) == Some(crate::disk::Kind::File))
+    })
 }
 
 /// If `command` starts a script, evaluates it by its `#!` line. A script named like a known program is followed only
 /// if it is the project's own.
-pub fn follow(run: &mut Run<'_>, state: &mut State, command: &[Arg], is_known: bool, spelling: &Spelling) -> Option<Status> {
+pub fn follow(
+    run: &mut Run<'_>,
+    state: &mut State,
+    command: &[Arg],
+    is_known: bool,
+    spelling: &Spelling,
+) -> Option<Status> {
     let (name, args) = command.split_first()?;
     let context = run.context;
     let is_personal = |folder: &Path| {
-        folder.is_relative() || folder.starts_with(&context.workspace.root) || folder.starts_with("/tmp") || PERSONAL_BIN.iter().any(|bin| folder == context.home.join(bin))
+        folder.is_relative()
+            || folder.starts_with(&context.workspace.root)
+            || folder.starts_with("/tmp")
+            || PERSONAL_BIN.iter().any(|bin| folder == context.home.join(bin))
     };
-    let path = if name.text.contains('/') { name.text.clone() } else { find_on_path(run, state, &name.text, |folder| !is_known && is_personal(folder))? };
+    let path = if name.text.contains('/') {
+        name.text.clone()
+    } else {
+        find_on_path(run, state, &name.text, |folder| !is_known && is_personal(folder))?
+    };
     let file = run.locate(state, &path, true)?;
-    let is_installed = || !file.starts_with(&context.workspace.root) || file.iter().any(|folder| folder == "node_modules") || file.with_file_name("activate").exists();
+    let is_installed = || {
+        !file.starts_with(&context.workspace.root)
+            || file.iter().any(|folder| folder == "node_modules")
+            || file.with_file_name("activate").exists()
+    };
     if is_known && is_installed() && state.disk.entry(&file).is_none_or(|entry| entry.written.is_none()) {
         return None;
     }
@@ -76,7 +113,8 @@ pub fn follow(run: &mut Run<'_>, state: &mut State, command: &[Arg], is_known: b
         None if start.contains(['\0', text::INVALID]) || start.starts_with(text::is_open) => return None,
         None => vec!["bash"],
     };
-    let interpreted: Vec<_> = interpreter.iter().map(|word| name.with(*word)).chain([name.with(&path)]).chain(args.iter().cloned()).collect();
+    let interpreted: Vec<_> =
+        interpreter.iter().map(|word| name.with(*word)).chain([name.with(&path)]).chain(args.iter().cloned()).collect();
     Some(run.child(state, |run, state| {
         run.nested(state, "", spelling, |run, mut state| {
             let status = execute(run, &mut state, &interpreted, spelling);

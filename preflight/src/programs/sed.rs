@@ -20,14 +20,19 @@ pub fn sed(process: &mut Process<'_, '_>) -> Status {
         scripts.extend(files.split_off_first().map(|script| script.text.as_str()));
     }
     if parsed.has("--in-place") {
-        let prints = scripts.is_empty() || scripts.iter().any(|script| script.contains(['p', 'P']) || !text::is_known(script));
-        let empties = parsed.has("--quiet") && !prints || scripts.iter().any(|script| matches!(script.trim(), "d" | "1,$d" | "s/.*//" | "s/.*//g"));
+        let prints =
+            scripts.is_empty() || scripts.iter().any(|script| script.contains(['p', 'P']) || !text::is_known(script));
+        let empties = parsed.has("--quiet") && !prints
+            || scripts.iter().any(|script| matches!(script.trim(), "d" | "1,$d" | "s/.*//" | "s/.*//g"));
         files.iter().for_each(|file| edit_in_place(process, file, empties));
         return Status::Either;
     }
     let input = process.read_all(files);
-    let is_plain = parsed.has_only(&["--expression", "-E"]) && process.state.output.is_captured() && text::is_known(&input);
-    let output = is_plain.then(|| scripts.iter().try_fold(input.clone(), |text, script| apply(script, &text, parsed.has("-E")))).flatten();
+    let is_plain =
+        parsed.has_only(&["--expression", "-E"]) && process.state.output.is_captured() && text::is_known(&input);
+    let output = is_plain
+        .then(|| scripts.iter().try_fold(input.clone(), |text, script| apply(script, &text, parsed.has("-E"))))
+        .flatten();
     process.print(&output.unwrap_or_else(|| text::derived_from(&input)));
     Status::Either
 }
@@ -54,7 +59,9 @@ fn edit_in_place(process: &mut Process<'_, '_>, file: &Arg, empties: bool) {
 
 /// `s/pattern/replacement/` with `g` or no flag, or `/pattern/d`.
 fn apply(script: &str, input: &str, extended: bool) -> Option<String> {
-    if let Some(pattern) = script.strip_prefix('/').and_then(|rest| rest.strip_suffix("/d")).filter(|pattern| !pattern.contains('/')) {
+    if let Some(pattern) =
+        script.strip_prefix('/').and_then(|rest| rest.strip_suffix("/d")).filter(|pattern| !pattern.contains('/'))
+    {
         let pattern = regex(pattern, extended, false)?;
         return Some(each_line(input, '\n', |line| (!pattern.is_match(line)).then(|| line.to_owned())));
     }
@@ -62,10 +69,17 @@ fn apply(script: &str, input: &str, extended: bool) -> Option<String> {
     let script = script.replace(&format!("\\{delimiter}"), "\0");
     let parts: Vec<_> = script.split(delimiter).map(|part| part.replace('\0', &delimiter.to_string())).collect();
     let [_, pattern, with, flags] = parts.as_slice() else { return None };
-    if !matches!(flags.as_str(), "" | "g") || !text::is_known(&script) || with.contains('\\') && !with.split('\\').skip(1).all(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
+    if !matches!(flags.as_str(), "" | "g")
+        || !text::is_known(&script)
+        || with.contains('\\') && !with.split('\\').skip(1).all(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    {
         return None;
     }
-    let with = (1..=9).fold(with.replace('$', "$$").replace('&', "${0}"), |with, group| with.replace(&format!("\\{group}"), &format!("${{{group}}}")));
+    let with = (1..=9).fold(with.replace('$', "$$").replace('&', "${0}"), |with, group| {
+        with.replace(&format!("\\{group}"), &format!("${{{group}}}"))
+    });
     let pattern = regex(pattern, extended, false)?;
-    Some(each_line(input, '\n', |line| Some(pattern.replacen(line, usize::from(flags.is_empty()), with.as_str()).into_owned())))
+    Some(each_line(input, '\n', |line| {
+        Some(pattern.replacen(line, usize::from(flags.is_empty()), with.as_str()).into_owned())
+    }))
 }

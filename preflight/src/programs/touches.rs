@@ -17,14 +17,20 @@ fn selected<'p>(process: &Process<'p, '_>, at: &str) -> Vec<&'p Arg> {
     match (at, position) {
         ("*", _) => parsed.operands.iter().collect(),
         ("last", _) => parsed.operands.last().into_iter().collect(),
-        (_, Ok(position)) => parsed.operands.iter().skip(position.saturating_sub(1)).take(if at.ends_with("..") { usize::MAX } else { 1 }).collect(),
+        (_, Ok(position)) => parsed
+            .operands
+            .iter()
+            .skip(position.saturating_sub(1))
+            .take(if at.ends_with("..") { usize::MAX } else { 1 })
+            .collect(),
         (option, Err(_)) => parsed.values(option).collect(),
     }
 }
 
 pub fn apply(process: &mut Process<'_, '_>) {
     let (program, parsed) = (process.program, process.parsed);
-    let applies = |touch: &&Touch| (touch.when.is_empty() || parsed.has_any(&touch.when)) && !parsed.has_any(&touch.unless);
+    let applies =
+        |touch: &&Touch| (touch.when.is_empty() || parsed.has_any(&touch.when)) && !parsed.has_any(&touch.unless);
     let mut seen = String::new();
     for touch in program.touches.iter().filter(applies) {
         for arg in selected(process, &touch.at) {
@@ -57,7 +63,9 @@ pub fn apply(process: &mut Process<'_, '_>) {
 
 fn create(process: &mut Process<'_, '_>, arg: &Arg) {
     match process.locate(arg, true) {
-        Some(path) if process.state.disk.kind(&path).is_none() => drop(process.run.write_path(process.state, &path, arg, Write::Append, "")),
+        Some(path) if process.state.disk.kind(&path).is_none() => {
+            drop(process.run.write_path(process.state, &path, arg, Write::Append, ""))
+        }
         Some(path) => process.state.disk.assure(&path),
         None => process.state.disk.may_have_more = true,
     }

@@ -22,14 +22,18 @@ pub fn env(process: &mut Process<'_, '_>) -> Status {
     let mut command = Vec::new();
     if let Some(line) = process.parsed.value("--split-string") {
         let words = shell_words::split(&line.text).unwrap_or_else(|_| vec![text::unknown()]);
-        command.extend(words.iter().map(|word| line.with(if word.contains("${") { text::unknown() } else { word.clone() })));
+        command.extend(
+            words.iter().map(|word| line.with(if word.contains("${") { text::unknown() } else { word.clone() })),
+        );
     }
     command.extend(process.parsed.operands.iter().cloned());
     if command.first().is_some_and(|first| first.text.starts_with('-')) && process.parsed.has("--split-string") {
         return process.spawn(&[vec![command[0].with("env")], command].concat());
     }
     match command.split_first() {
-        Some((first, rest)) if first.text == "-" => process.spawn(&[&[first.with("env"), first.with("-i")], rest].concat()),
+        Some((first, rest)) if first.text == "-" => {
+            process.spawn(&[&[first.with("env"), first.with("-i")], rest].concat())
+        }
         _ => start(process, runs, &command, None),
     }
 }
@@ -46,7 +50,10 @@ fn start(process: &mut Process<'_, '_>, runs: &Runs, command: &[Arg], script: Op
     let (parsed, spelling) = (process.parsed, process.spelling);
     let mut count = command.iter().take_while(|arg| runs.assignments && split_assignment(&arg.text).is_some()).count();
     // `env $(cat .env) program`: what could not be read is taken for settings, if a program follows it.
-    let has_unknown = runs.assignments && command.len() > count + 1 && command[count].text.chars().all(text::is_open) && !command[count + 1].text.starts_with('-');
+    let has_unknown = runs.assignments
+        && command.len() > count + 1
+        && command[count].text.chars().all(text::is_open)
+        && !command[count + 1].text.starts_with('-');
     if has_unknown && !process.run.need_detail() {
         count += 1;
     }
@@ -56,7 +63,9 @@ fn start(process: &mut Process<'_, '_>, runs: &Runs, command: &[Arg], script: Op
         (Some(script), _) => shell(script),
         (None, []) if runs.shell => vec![Arg::new("sh", spelling)],
         (None, []) => return process.print_unknown(),
-        (None, [first, ..]) if runs.joined => shell(&first.with(command.iter().map(|arg| arg.text.as_str()).collect::<Vec<_>>().join(" "))),
+        (None, [first, ..]) if runs.joined => {
+            shell(&first.with(command.iter().map(|arg| arg.text.as_str()).collect::<Vec<_>>().join(" ")))
+        }
         (None, _) => command.to_vec(),
     };
     let prepare = |run: &mut Run<'_>, mut state: State| {
@@ -66,7 +75,10 @@ fn start(process: &mut Process<'_, '_>, runs: &Runs, command: &[Arg], script: Op
         if runs.other_user {
             become_other_user(run, &mut state, parsed);
         }
-        runs.unset_env.iter().flat_map(|option| parsed.values(option)).for_each(|name| state.variables.set(&name.text, Value::Unset));
+        runs.unset_env
+            .iter()
+            .flat_map(|option| parsed.values(option))
+            .for_each(|name| state.variables.set(&name.text, Value::Unset));
         for assignment in assignments {
             match split_assignment(&assignment.text) {
                 Some((name, value)) => state.variables.export(name, value),

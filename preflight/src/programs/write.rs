@@ -17,7 +17,11 @@ pub fn mkdir(process: &mut Process<'_, '_>) -> Status {
         status = status.and(match process.locate(folder, false) {
             Some(path) if disk.exists(&path) == Some(true) => Status::Failure,
             Some(path) if !path.parent().is_some_and(|parent| disk.is_dir(parent)) => disk.exists(&path).into(),
-            _ => make_all_folders(process, std::slice::from_ref(folder)).join(if disk.may_have_more { Status::Failure } else { Status::Success }),
+            _ => make_all_folders(process, std::slice::from_ref(folder)).join(if disk.may_have_more {
+                Status::Failure
+            } else {
+                Status::Success
+            }),
         });
     }
     status
@@ -27,7 +31,9 @@ pub fn make_all_folders(process: &mut Process<'_, '_>, folders: &[Arg]) -> Statu
     let mut status = if folders.is_empty() { Status::Failure } else { Status::Success };
     for folder in folders {
         status = status.and(match process.locate(folder, true) {
-            Some(path) if process.run.make_folders(process.state, &path, folder) => process.state.disk.exists(&path).into(),
+            Some(path) if process.run.make_folders(process.state, &path, folder) => {
+                process.state.disk.exists(&path).into()
+            }
             Some(_) => Status::Failure,
             None => {
                 process.state.disk.may_have_more |= !folder.text.is_empty();
@@ -43,7 +49,11 @@ pub fn mktemp(process: &mut Process<'_, '_>) -> Status {
     let template = parsed.operands.first().map_or("tmp.XXXXXXXXXX", |template| template.text.as_str());
     let in_temp = parsed.operands.is_empty() || parsed.has_any(&["-p", "--tmpdir", "-t"]);
     let given = parsed.text("-p").or(parsed.text("--tmpdir")).map(str::to_owned).filter(|folder| !folder.is_empty());
-    let folder = in_temp.then(|| given.or_else(|| process.run.exported(process.state, "TMPDIR").filter(|folder| !folder.is_empty())).unwrap_or_else(|| "/tmp".to_owned()));
+    let folder = in_temp.then(|| {
+        given
+            .or_else(|| process.run.exported(process.state, "TMPDIR").filter(|folder| !folder.is_empty()))
+            .unwrap_or_else(|| "/tmp".to_owned())
+    });
     let (start, end) = match template.rfind("XXX") {
         Some(at) => (template[..at].trim_end_matches('X'), &template[at + 3..]),
         // BSD's takes a prefix, where GNU's fails.
@@ -52,15 +62,19 @@ pub fn mktemp(process: &mut Process<'_, '_>) -> Status {
     };
     let name = format!("{start}{}{end}{}", process.run.fresh_name(), parsed.text("--suffix").unwrap_or_default());
     let made = folder.map_or_else(|| name.clone(), |folder| format!("{}/{name}", folder.trim_end_matches('/')));
-    let Some(path) = process.run.locate(process.state, &made, false) else { return process.print_line(&made).join(Status::Failure) };
+    let Some(path) = process.run.locate(process.state, &made, false) else {
+        return process.print_line(&made).join(Status::Failure);
+    };
     let disk = &process.state.disk;
-    let succeeds = path.parent().and_then(|folder| disk.exists(folder).filter(|&exists| !exists || disk.is_writable(folder)));
+    let succeeds =
+        path.parent().and_then(|folder| disk.exists(folder).filter(|&exists| !exists || disk.is_writable(folder)));
     // When it fails it prints nothing, and the variable that was to hold the name is empty.
     if !parsed.has("--dry-run") && !succeeds.unwrap_or_else(|| process.run.choose(2) != Some(1)) {
         return Status::Failure;
     }
     if !parsed.has("--dry-run") {
-        let entry = if parsed.has("--directory") { Entry::new(Kind::Dir, None) } else { Entry::new(Kind::File, Some("")) };
+        let entry =
+            if parsed.has("--directory") { Entry::new(Kind::Dir, None) } else { Entry::new(Kind::File, Some("")) };
         path.parent().into_iter().for_each(|folder| process.state.disk.assume_folder(folder));
         process.state.disk.set(&path, Some(entry));
     }
@@ -72,7 +86,13 @@ pub fn tee(process: &mut Process<'_, '_>) -> Status {
     let is_sponge = process.name == "sponge";
     for file in &process.parsed.operands {
         let is_new_version = is_sponge && process.locate(file, true).is_some_and(|path| process.run.has_read(&path));
-        let how = if process.parsed.has("--append") { Write::Append } else if is_new_version { Write::Edit } else { Write::Overwrite };
+        let how = if process.parsed.has("--append") {
+            Write::Append
+        } else if is_new_version {
+            Write::Edit
+        } else {
+            Write::Overwrite
+        };
         process.run.write(process.state, file, how, &content);
     }
     if !is_sponge || process.parsed.operands.is_empty() {
@@ -84,14 +104,20 @@ pub fn tee(process: &mut Process<'_, '_>) -> Status {
 pub fn truncate(process: &mut Process<'_, '_>) -> Status {
     let only_grows = process.parsed.text("--size").is_some_and(|size| size.starts_with(['+', '>', '%']));
     for file in &process.parsed.operands {
-        process.run.write(process.state, file, if only_grows { Write::Append } else { Write::Overwrite }, &text::unknown());
+        process.run.write(
+            process.state,
+            file,
+            if only_grows { Write::Append } else { Write::Overwrite },
+            &text::unknown(),
+        );
     }
     Status::Either
 }
 
 pub fn dd(process: &mut Process<'_, '_>) -> Status {
     let args = process.args;
-    let operand = |name: &str| args.iter().rev().find_map(|arg| Some(arg.with(arg.text.strip_prefix(name)?.strip_prefix('=')?)));
+    let operand =
+        |name: &str| args.iter().rev().find_map(|arg| Some(arg.with(arg.text.strip_prefix(name)?.strip_prefix('=')?)));
     let has = |name: &str, flag: &str| operand(name).is_some_and(|list| list.text.split(',').any(|it| it == flag));
     let content = text::derived_from(&process.read_all(operand("if").as_slice()));
     let how = match (has("conv", "notrunc"), has("oflag", "append")) {
@@ -108,10 +134,14 @@ pub fn dd(process: &mut Process<'_, '_>) -> Status {
 
 pub fn mkfs(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
-    let is_dry_run = parsed.has("-n") && (process.name.contains("ext") || process.name == "mke2fs") || parsed.has("-N") && process.name.ends_with("xfs");
+    let is_dry_run = parsed.has("-n") && (process.name.contains("ext") || process.name == "mke2fs")
+        || parsed.has("-N") && process.name.ends_with("xfs");
     // Each kind has its own options, so anything that looks like a device counts.
     let devices = process.args.iter().filter(|arg| arg.text.starts_with("/dev/"));
-    for target in devices.chain(parsed.operands.iter().filter(|operand| operand.text.parse::<u64>().is_err())).filter(|_| !is_dry_run) {
+    for target in devices
+        .chain(parsed.operands.iter().filter(|operand| operand.text.parse::<u64>().is_err()))
+        .filter(|_| !is_dry_run)
+    {
         process.run.write(process.state, target, Write::Overwrite, &text::unknown());
     }
     process.print_unknown()
@@ -120,9 +150,11 @@ pub fn mkfs(process: &mut Process<'_, '_>) -> Status {
 pub fn mount(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
     let [source, folder] = parsed.operands.as_slice() else { return process.print_unknown() };
-    let is_bind = parsed.has_any(&["--bind", "--rbind"]) || parsed.values("--options").any(|options| options.text.split(',').any(|it| it.ends_with("bind")));
+    let is_bind = parsed.has_any(&["--bind", "--rbind"])
+        || parsed.values("--options").any(|options| options.text.split(',').any(|it| it.ends_with("bind")));
     if let Some(at) = process.locate(folder, true).filter(|_| parsed.text("--types") != Some("tmpfs")) {
-        let shown = process.locate(source, true).filter(|_| is_bind).and_then(|source| process.state.disk.entry(&source));
+        let shown =
+            process.locate(source, true).filter(|_| is_bind).and_then(|source| process.state.disk.entry(&source));
         let origin = match shown.map(|entry| entry.origin) {
             Some(Origin::Real(real) | Origin::Mounted(real)) => Origin::Mounted(real),
             Some(origin) => origin,

@@ -8,7 +8,11 @@ use crate::syntax::unescape;
 fn items(process: &mut Process<'_, '_>, by_line: bool) -> Vec<String> {
     let parsed = process.parsed;
     let input = process.read_all(parsed.value("--arg-file").cloned().as_slice());
-    let delimiter = if parsed.has("--null") { Some('\0') } else { parsed.text("--delimiter").and_then(|text| unescape(text).chars().next()) };
+    let delimiter = if parsed.has("--null") {
+        Some('\0')
+    } else {
+        parsed.text("--delimiter").and_then(|text| unescape(text).chars().next())
+    };
     match delimiter {
         Some(delimiter) => input.split_terminator(delimiter).map(str::to_owned).collect(),
         None => words(&input, by_line),
@@ -50,7 +54,14 @@ pub fn run_all(process: &mut Process<'_, '_>, commands: impl IntoIterator<Item =
 
 /// `template` with `item` in place of each `marker`.
 pub fn filled(template: &[Arg], marker: &str, item: &str) -> Vec<Arg> {
-    template.iter().map(|arg| if arg.text.contains(marker) { arg.with(arg.text.replace(marker, item)).swept() } else { arg.clone() }).collect()
+    template
+        .iter()
+        .map(
+            |arg| {
+                if arg.text.contains(marker) { arg.with(arg.text.replace(marker, item)).swept() } else { arg.clone() }
+            },
+        )
+        .collect()
 }
 
 pub fn xargs(process: &mut Process<'_, '_>) -> Status {
@@ -66,7 +77,8 @@ pub fn xargs(process: &mut Process<'_, '_>) -> Status {
     if items.is_empty() {
         return run_all(process, (!parsed.has("--no-run-if-empty")).then(|| template.to_vec()));
     }
-    let size = parsed.text("--max-args").or(parsed.text("-L")).and_then(|count| count.parse().ok()).filter(|&count| count > 0);
+    let size =
+        parsed.text("--max-args").or(parsed.text("-L")).and_then(|count| count.parse().ok()).filter(|&count| count > 0);
     run_all(process, items.chunks(size.unwrap_or(items.len())).map(|batch| [template, batch].concat()))
 }
 
@@ -79,9 +91,20 @@ pub fn parallel(process: &mut Process<'_, '_>) -> Status {
     let items = if listed.is_empty() { items(process, true) } else { listed };
     let (template, marker) = (template.join(" "), parsed.text("-I").unwrap_or("{}"));
     let line = |item: &String| {
-        let stem = item.rsplit_once('.').filter(|(_, extension)| !extension.contains('/')).map_or(item.as_str(), |(stem, _)| stem);
-        let forms = [(marker, item.clone()), ("{.}", stem.to_owned()), ("{//}", super::dirname(item)), ("{/.}", super::basename(stem)), ("{/}", super::basename(item))];
-        let line = forms.iter().fold(template.clone(), |line, (marker, value)| line.replace(marker, &shell_words::quote(value)));
+        let stem = item
+            .rsplit_once('.')
+            .filter(|(_, extension)| !extension.contains('/'))
+            .map_or(item.as_str(), |(stem, _)| stem);
+        let forms = [
+            (marker, item.clone()),
+            ("{.}", stem.to_owned()),
+            ("{//}", super::dirname(item)),
+            ("{/.}", super::basename(stem)),
+            ("{/}", super::basename(item)),
+        ];
+        let line = forms
+            .iter()
+            .fold(template.clone(), |line, (marker, value)| line.replace(marker, &shell_words::quote(value)));
         match (template.is_empty(), line == template) {
             (true, _) => item.clone(),
             (false, true) => format!("{line} {}", shell_words::quote(item)),

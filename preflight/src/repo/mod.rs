@@ -81,7 +81,9 @@ impl Repo {
     fn is_unchanged(&self, entry: &gix::index::Entry, path: &Path) -> Option<bool> {
         let metadata = gix::index::fs::Metadata::from_path_no_follow(path).ok()?;
         let options = self.git.stat_options().ok()?;
-        if entry.stat.matches(&Stat::from_fs(&metadata).ok()?, options) && !entry.stat.is_racy(self.index.timestamp(), options) {
+        if entry.stat.matches(&Stat::from_fs(&metadata).ok()?, options)
+            && !entry.stat.is_racy(self.index.timestamp(), options)
+        {
             return Some(true);
         }
         // Git records a size of zero for an entry that it wants looked at again.
@@ -93,7 +95,9 @@ impl Repo {
         } else {
             metadata.is_file().then(|| fs::read(path).ok())??
         };
-        let is_stored = |bytes: &[u8]| gix::objs::compute_hash(entry.id.kind(), gix::objs::Kind::Blob, bytes).is_ok_and(|id| id == entry.id);
+        let is_stored = |bytes: &[u8]| {
+            gix::objs::compute_hash(entry.id.kind(), gix::objs::Kind::Blob, bytes).is_ok_and(|id| id == entry.id)
+        };
         Some(is_stored(&content) || is_stored(&content.replace("\r\n", "\n")))
     }
 
@@ -104,12 +108,15 @@ impl Repo {
 
     fn try_unpushed(&self) -> Option<Vec<String>> {
         let references = self.git.references().ok()?;
-        let pushed: Vec<_> = references.remote_branches().ok()?.flatten().filter_map(|it| Some(it.try_id()?.detach())).collect();
+        let pushed: Vec<_> =
+            references.remote_branches().ok()?.flatten().filter_map(|it| Some(it.try_id()?.detach())).collect();
         let mut unpushed = Vec::new();
         for branch in references.local_branches().ok()? {
             let branch = branch.ok()?;
             let tip = branch.try_id()?.detach();
-            if !pushed.contains(&tip) && self.git.rev_walk([tip]).with_hidden(pushed.iter().copied()).all().ok()?.next().is_some() {
+            if !pushed.contains(&tip)
+                && self.git.rev_walk([tip]).with_hidden(pushed.iter().copied()).all().ok()?.next().is_some()
+            {
                 unpushed.push(format!("branch {}", branch.name().shorten()));
             }
         }

@@ -87,7 +87,9 @@ impl Reader {
         }
         for operand in &declaration.operands {
             match operand {
-                shuck::DeclOperand::Flag(word) | shuck::DeclOperand::Dynamic(word) => words.push(self.word(text, word)?),
+                shuck::DeclOperand::Flag(word) | shuck::DeclOperand::Dynamic(word) => {
+                    words.push(self.word(text, word)?)
+                }
                 shuck::DeclOperand::Name(name) => words.push(self.raw_word(text.at(name.span)?, Quoting::Operand)?),
                 shuck::DeclOperand::Assignment(assignment) => assignments.push(self.assignment(text, assignment)?),
             }
@@ -125,7 +127,13 @@ impl Reader {
         use shuck::CompoundCommand as Shuck;
         self.plain_posix &= matches!(
             compound,
-            Shuck::If(_) | Shuck::For(_) | Shuck::While(_) | Shuck::Until(_) | Shuck::Case(_) | Shuck::Subshell(_) | Shuck::BraceGroup(_)
+            Shuck::If(_)
+                | Shuck::For(_)
+                | Shuck::While(_)
+                | Shuck::Until(_)
+                | Shuck::Case(_)
+                | Shuck::Subshell(_)
+                | Shuck::BraceGroup(_)
         );
         Ok(match compound {
             Shuck::Subshell(body) => Command::Subshell(self.statements(text, body)?),
@@ -168,7 +176,8 @@ impl Reader {
             Shuck::Until(it) => self.while_loop(text, &it.condition, true, &it.body)?,
             Shuck::ArithmeticFor(it) => {
                 let mut group = self.arithmetic(text, it.init_span)?;
-                let (condition, step) = (self.arithmetic(text, it.condition_span)?, self.arithmetic(text, it.step_span)?);
+                let (condition, step) =
+                    (self.arithmetic(text, it.condition_span)?, self.arithmetic(text, it.step_span)?);
                 let body = self.statements(text, &it.body)?;
                 group.push(Statement::plain(Command::While { condition, until: false, body, step }, span));
                 Command::Group(group)
@@ -179,15 +188,25 @@ impl Reader {
                 arms: it.cases.iter().map(|arm| self.arm(text, arm)).collect::<Result<_>>()?,
             },
             Shuck::Conditional(it) => Command::Test(self.test(text, &it.expression)?),
-            Shuck::Time(it) => Command::Group(it.command.iter().map(|it| self.statement(text, it)).collect::<Result<_>>()?),
-            Shuck::Coproc(it) => Command::Group(vec![Statement { background: true, ..self.statement(text, &it.body)? }]),
+            Shuck::Time(it) => {
+                Command::Group(it.command.iter().map(|it| self.statement(text, it)).collect::<Result<_>>()?)
+            }
+            Shuck::Coproc(it) => {
+                Command::Group(vec![Statement { background: true, ..self.statement(text, &it.body)? }])
+            }
             Shuck::Always(it) => {
                 Command::Group([self.statements(text, &it.body)?, self.statements(text, &it.always_body)?].concat())
             }
         })
     }
 
-    fn while_loop(&mut self, text: Text<'_>, condition: &shuck::StmtSeq, until: bool, body: &shuck::StmtSeq) -> Result<Command> {
+    fn while_loop(
+        &mut self,
+        text: Text<'_>,
+        condition: &shuck::StmtSeq,
+        until: bool,
+        body: &shuck::StmtSeq,
+    ) -> Result<Command> {
         let (condition, body) = (self.statements(text, condition)?, self.statements(text, body)?);
         Ok(Command::While { condition, until, body, step: Vec::new() })
     }
@@ -263,7 +282,8 @@ impl Reader {
     fn redirect(&mut self, text: Text<'_>, redirect: &shuck::Redirect) -> Result<Redirect> {
         use shuck::RedirectKind as Shuck;
         let written = text.at(redirect.span)?.source;
-        self.plain_posix &= !written.starts_with('&') && redirect.fd_var.is_none() && redirect.kind != Shuck::HereString;
+        self.plain_posix &=
+            !written.starts_with('&') && redirect.fd_var.is_none() && redirect.kind != Shuck::HereString;
         let kind = match redirect.kind {
             Shuck::Output | Shuck::OutputBoth => RedirectKind::Write,
             Shuck::Clobber => RedirectKind::Clobber,
@@ -280,7 +300,8 @@ impl Reader {
             // The parser makes up the descriptor of `2>&1`, so it has no place in the source.
             shuck::RedirectTarget::Word(word) => match word.parts.as_slice() {
                 [shuck::WordPartNode { kind: shuck::WordPart::Literal(shuck::LiteralText::Owned(fd)), .. }]
-                    if matches!(redirect.kind, Shuck::DupOutput | Shuck::DupInput) && word.span.start == word.span.end =>
+                    if matches!(redirect.kind, Shuck::DupOutput | Shuck::DupInput)
+                        && word.span.start == word.span.end =>
                 {
                     Word::literal(&**fd, text.span_of(redirect.span))
                 }
@@ -296,11 +317,16 @@ impl Reader {
         let strip_tabs = heredoc.delimiter.strip_tabs;
         if !heredoc.delimiter.expands_body {
             let lines = body.source.split_inclusive('\n');
-            let content: String = lines.map(|line| if strip_tabs { line.trim_start_matches('\t') } else { line }).collect();
+            let content: String =
+                lines.map(|line| if strip_tabs { line.trim_start_matches('\t') } else { line }).collect();
             return Ok(Word::literal(content, text.span_of(heredoc.delimiter.span)));
         }
         let base = heredoc.body.span.start.offset();
-        let substitutions = heredoc.body.parts.iter().filter(|part| matches!(part.kind, shuck::HeredocBodyPart::CommandSubstitution { .. }));
+        let substitutions = heredoc
+            .body
+            .parts
+            .iter()
+            .filter(|part| matches!(part.kind, shuck::HeredocBodyPart::CommandSubstitution { .. }));
         let extents = substitutions.filter_map(|part| extent(part.span, base)).collect();
         let parts = self.parts(body, extents, Quoting::Document { strip_tabs })?;
         Ok(Word { parts: vec![Part::Double(parts)], span: text.span_of(heredoc.delimiter.span) })

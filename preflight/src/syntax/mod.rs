@@ -57,7 +57,10 @@ pub fn parse_start(text: &str, dialect: Dialect) -> List {
     }
     let parsed = parser(text, dialect).parse();
     let error_line = parsed.is_err().then(|| parsed.strict_error()).map(|shuck_parser::Error::Parse { line, .. }| line);
-    let line_starts = text.match_indices('\n').map(|(at, _)| at + 1).take(error_line.filter(|&line| line > 0).map_or(usize::MAX, |line| line - 1));
+    let line_starts = text
+        .match_indices('\n')
+        .map(|(at, _)| at + 1)
+        .take(error_line.filter(|&line| line > 0).map_or(usize::MAX, |line| line - 1));
     let unindented: Vec<_> = line_starts.filter(|&at| !text[at..].starts_with([' ', '\t', '\n', '#'])).collect();
     unindented.iter().rev().take(ATTEMPTS).find_map(|&end| parse(&text[..end], dialect).ok()).unwrap_or_default()
 }
@@ -75,7 +78,9 @@ pub fn is_incomplete(text: &str, dialect: Dialect) -> bool {
         return parsed.file.body.last().is_none_or(|last| last.span.start.offset() != start);
     }
     let shuck_parser::Error::Parse { message, line, .. } = parsed.strict_error();
-    line == 0 || line >= probe.lines().count() || ["unterminated", "end of", "unclosed"].iter().any(|s| message.contains(s))
+    line == 0
+        || line >= probe.lines().count()
+        || ["unterminated", "end of", "unclosed"].iter().any(|s| message.contains(s))
 }
 
 fn parser(text: &str, dialect: Dialect) -> Parser<'_> {

@@ -90,13 +90,18 @@ impl Reader {
             }
             _ if colon => {
                 let offset = self.parts_until(cursor, Quoting::DoubleOperand, ":}")?;
-                let length = cursor.eat(":").then(|| self.parts_until(cursor, Quoting::DoubleOperand, "}")).transpose()?;
+                let length =
+                    cursor.eat(":").then(|| self.parts_until(cursor, Quoting::DoubleOperand, "}")).transpose()?;
                 Operation::Slice { offset, length }
             }
             Some(side @ ('#' | '%')) => {
                 cursor.next();
                 let longest = cursor.eat(if side == '#' { "#" } else { "%" });
-                Operation::Trim { suffix: side == '%', longest, pattern: self.parts_until(cursor, Quoting::Operand, "}")? }
+                Operation::Trim {
+                    suffix: side == '%',
+                    longest,
+                    pattern: self.parts_until(cursor, Quoting::Operand, "}")?,
+                }
             }
             Some('/') => {
                 cursor.next();
@@ -109,7 +114,9 @@ impl Reader {
                 cursor.eat("/");
                 Operation::Replace { mode, pattern, with: self.parts_until(cursor, Quoting::Operand, "}")? }
             }
-            Some(kind @ ('^' | ',')) => Operation::Case { upper: kind == '^', all: cursor.take_while(|c| c == kind).len() > 1 },
+            Some(kind @ ('^' | ',')) => {
+                Operation::Case { upper: kind == '^', all: cursor.take_while(|c| c == kind).len() > 1 }
+            }
             _ => Operation::Value,
         })
     }

@@ -88,8 +88,9 @@ impl Search<'_> {
                 RedirectOrEnvVar::EnvVar(_, value) => value.iter().for_each(|word| self.word(word)),
             }
         }
-        if let Some(RedirectOrCmdWord::CmdWord(TopLevelWord(ComplexWord::Single(Word::Simple(SimpleWord::Literal(name)))))) =
-            simple.redirects_or_cmd_words.first()
+        if let Some(RedirectOrCmdWord::CmdWord(TopLevelWord(ComplexWord::Single(Word::Simple(SimpleWord::Literal(
+            name,
+        )))))) = simple.redirects_or_cmd_words.first()
             && !self.known.contains(name)
         {
             self.missing.get_or_insert_with(|| name.clone());
@@ -104,7 +105,14 @@ impl Search<'_> {
 
     fn redirect(&mut self, redirect: &DefaultRedirect) {
         use Redirect::{Append, Clobber, DupRead, DupWrite, Heredoc, Read, ReadWrite, Write};
-        let (Read(_, word) | Write(_, word) | ReadWrite(_, word) | Append(_, word) | Clobber(_, word) | Heredoc(_, word) | DupRead(_, word) | DupWrite(_, word)) = redirect;
+        let (Read(_, word)
+        | Write(_, word)
+        | ReadWrite(_, word)
+        | Append(_, word)
+        | Clobber(_, word)
+        | Heredoc(_, word)
+        | DupRead(_, word)
+        | DupWrite(_, word)) = redirect;
         self.word(word);
     }
 

@@ -17,24 +17,56 @@ pub struct Statement {
 
 #[derive(Debug, Clone)]
 pub enum Command {
-    Simple { assignments: Vec<Assignment>, words: Vec<Word> },
+    Simple {
+        assignments: Vec<Assignment>,
+        words: Vec<Word>,
+    },
     /// `export`, `local` and their like, whose operands are not split.
-    Declare { keyword: String, words: Vec<Word>, assignments: Vec<Assignment> },
+    Declare {
+        keyword: String,
+        words: Vec<Word>,
+        assignments: Vec<Assignment>,
+    },
     /// Each later statement runs if the one before succeeded (`true`) or failed (`false`).
-    AndOr { first: Box<Statement>, rest: Vec<(bool, Statement)> },
+    AndOr {
+        first: Box<Statement>,
+        rest: Vec<(bool, Statement)>,
+    },
     Pipeline(List),
     Group(List),
     Subshell(List),
-    If { branches: Vec<(List, List)>, otherwise: List },
-    For { name: String, words: Vec<Word>, body: List },
+    If {
+        branches: Vec<(List, List)>,
+        otherwise: List,
+    },
+    For {
+        name: String,
+        words: Vec<Word>,
+        body: List,
+    },
     /// `step` runs after the body, even after `continue`.
-    While { condition: List, until: bool, body: List, step: List },
+    While {
+        condition: List,
+        until: bool,
+        body: List,
+        step: List,
+    },
     /// A loop whose rounds cannot be counted: `select`, zsh's `repeat`. `name` takes one of `words`.
-    Repeat { name: Option<String>, words: Vec<Word>, body: List },
-    Case { subject: Word, arms: Vec<Arm> },
+    Repeat {
+        name: Option<String>,
+        words: Vec<Word>,
+        body: List,
+    },
+    Case {
+        subject: Word,
+        arms: Vec<Arm>,
+    },
     Arithmetic(Word),
     Test(Test),
-    Function { names: Vec<String>, body: Rc<Statement> },
+    Function {
+        names: Vec<String>,
+        body: Rc<Statement>,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -115,7 +147,10 @@ pub enum Part {
     Parameter(Rc<Parameter>),
     Command(Rc<List>),
     /// `<( )` is readable, `>( )` is not.
-    Process { body: Rc<List>, readable: bool },
+    Process {
+        body: Rc<List>,
+        readable: bool,
+    },
     Arithmetic(Vec<Part>),
 }
 
@@ -133,12 +168,30 @@ pub enum Operation {
     Value,
     Length,
     /// `-`, `=`, `+` or `?`. With `colon`, empty counts as unset.
-    Default { operator: char, colon: bool, word: Vec<Part> },
-    Trim { suffix: bool, longest: bool, pattern: Vec<Part> },
+    Default {
+        operator: char,
+        colon: bool,
+        word: Vec<Part>,
+    },
+    Trim {
+        suffix: bool,
+        longest: bool,
+        pattern: Vec<Part>,
+    },
     /// `mode` is `/` for all, `#` or `%` for anchored.
-    Replace { mode: Option<char>, pattern: Vec<Part>, with: Vec<Part> },
-    Slice { offset: Vec<Part>, length: Option<Vec<Part>> },
-    Case { upper: bool, all: bool },
+    Replace {
+        mode: Option<char>,
+        pattern: Vec<Part>,
+        with: Vec<Part>,
+    },
+    Slice {
+        offset: Vec<Part>,
+        length: Option<Vec<Part>>,
+    },
+    Case {
+        upper: bool,
+        all: bool,
+    },
     /// zsh's `:h`, `:t` and so on.
     Modifiers(String),
     /// A form that is not modelled. Its substitutions still run.

@@ -15,7 +15,9 @@ pub(super) enum Quoting {
     Double,
     /// The word in `"${x:-word}"`, and arithmetic: as in double quotes, which may nest.
     DoubleOperand,
-    Document { strip_tabs: bool },
+    Document {
+        strip_tabs: bool,
+    },
 }
 
 impl Quoting {
@@ -64,7 +66,9 @@ impl<'a> Cursor<'a> {
     /// The text up to an unescaped `closer`, which is passed over.
     fn escaped_until(&mut self, closer: &str) -> Result<Text<'a>> {
         let start = self.at;
-        while !self.rest().starts_with(closer) && let Some(c) = self.next() {
+        while !self.rest().starts_with(closer)
+            && let Some(c) = self.next()
+        {
             if c == '\\' {
                 self.next();
             }
@@ -101,7 +105,12 @@ impl Reader {
         Ok(Word { parts: self.parts(text, Vec::new(), quoting)?, span: text.span(0, text.source.len()) })
     }
 
-    pub(super) fn parts(&mut self, text: Text<'_>, extents: Vec<(usize, usize)>, quoting: Quoting) -> Result<Vec<Part>> {
+    pub(super) fn parts(
+        &mut self,
+        text: Text<'_>,
+        extents: Vec<(usize, usize)>,
+        quoting: Quoting,
+    ) -> Result<Vec<Part>> {
         self.parts_until(&mut Cursor { text, at: 0, extents }, quoting, "")
     }
 

@@ -1,0 +1,70 @@
+//! What a session's own records say about who made a file or folder.
+
+use std::cell::OnceCell;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use groundstop_preflight::{Decision, SessionFacts};
+
+use crate::{Filter, Log, Record};
+
+/// Older commands than these are not looked at, and what they made counts as the user's.
+const MAX_RECORDS: usize = 5000;
+/// A file system's clock runs a little behind the one that dates records.
+const CLOCK_SLACK: Duration = Duration::from_millis(50);
+/// How long after a command is admitted that it may make a folder, as a scaffolder does, or a file.
+const FOLDER_WINDOW: Duration = Duration::from_secs(600);
+const FILE_WINDOW: Duration = Duration::from_secs(30);
+
+/// The log is read only if preflight asks, which it does only about something newer than the session.
+pub struct History<'a> {
+    log: Log,
+    session: &'a str,
+    started: SystemTime,
+    records: OnceCell<Vec<Record>>,
+}
+
+impl<'a> History<'a> {
+    pub fn new(log: Log, session: &'a str, started: SystemTime) -> Self {
+        Self { log, session, started, records: OnceCell::new() }
+    }
+
+    fn records(&self) -> &[Record] {
+        self.records.get_or_init(|| {
+            let filter = Filter {
+                session: Some(self.session.to_owned()),
+                since: self.started.try_into().ok(),
+                ..Filter::default()
+            };
+            self.log.newest_first(&filter).into_iter().flatten().map_while(Result::ok).take(MAX_RECORDS).collect()
+        })
+    }
+}
+
+impl SessionFacts for History<'_> {
+    fn started(&self) -> SystemTime {
+        self.started - CLOCK_SLACK
+    }
+
+    /// It came to be just after a command of the session that names it.
+    fn made(&self, path: &Path, born: SystemTime) -> bool {
+        let (name, is_folder) = (path.file_name().unwrap_or_default().to_string_lossy(), path.is_dir());
+        let is_in_name = |c: char| c.is_alphanumeric() || "_-".contains(c);
+        self.records().iter().any(|record| {
+            let Record { command, verdict, .. } = record;
+            let names_it = |(at, _): (usize, &str)| {
+                !command[..at].ends_with(is_in_name) && !command[at + name.len()..].starts_with(is_in_name)
+            };
+            // Editing a file can give it a new birth time too, but that is never plainly allowed.
+            let could_have = if is_folder {
+                !verdict.is_blocked()
+            } else {
+                verdict.decision == Decision::Allowed && !verdict.opaque
+            };
+            let delay = (born + CLOCK_SLACK).duration_since(record.time.into());
+            could_have
+                && delay.is_ok_and(|delay| delay <= if is_folder { FOLDER_WINDOW } else { FILE_WINDOW })
+                && command.match_indices(&*name).any(names_it)
+        })
+    }
+}
