@@ -140,7 +140,7 @@ fn bad_input_is_blocked_with_its_cause() {
             assert!(ran.stderr.contains(cause), "{ran:?}");
         }
         assert_eq!(records().len(), 7);
-        world::write("/tmp/script", b"r\0m -rf ~/Documents\n");
+        world::write("/tmp/script", b"true\n\n\nr\0m -rf ~/Documents\n");
         assert_refused(shim(&["/tmp/script"], ""));
         let ran = run("env", &["XDG_STATE_HOME=/usr/state", "groundstop-sh", "-c", "touch /tmp/ran"]);
         assert!(assert_refused(ran).stderr.contains("log"));

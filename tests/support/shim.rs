@@ -80,7 +80,8 @@ pub fn person_shell(shell: &str) -> Terminal {
 #[track_caller]
 pub fn assert_keys_refused(terminal: &mut Terminal, keys: &str) {
     terminal.press(keys).expect("BLOCKED");
-    assert!(!terminal.expect(PROMPT).contains(QUESTION));
+    let shown = terminal.expect(PROMPT);
+    assert!(shown.contains("id: ") && !shown.contains(QUESTION), "{shown}");
     assert!(!std::fs::exists("/tmp/ran").unwrap(), "part of {keys:?} ran");
     world::assert_intact();
 }
@@ -132,10 +133,14 @@ pub fn the_shells_own_state_is_judged(shell: &str) {
     for line in ["rm -rf $target", "rm -rf \"${both[@]}\"", "tidy ~/Documents", "zap ~/Documents"] {
         assert_keys_refused(&mut terminal, &format!("{line}\n"));
     }
+    terminal.enter("typeset -A map; map[docs]=~/Documents; map[3]=~/Documents; gaps[5]=~/Documents");
+    for element in ["map[docs]", "map[3]", "gaps[5]"] {
+        assert_keys_refused(&mut terminal, &format!("rm -rf ${{{element}}}\n"));
+    }
     terminal.enter("ls -d ~/Documents");
     assert_keys_refused(&mut terminal, "rm -rf $_\n");
-    terminal.enter("tidy $out");
-    assert!(!std::fs::exists("dist").unwrap());
+    let shown = terminal.enter("tidy $out");
+    assert!(!std::fs::exists("dist").unwrap(), "{shown}");
 }
 
 pub fn allowed_commands_are_undisturbed(shell: &str) {
@@ -200,5 +205,6 @@ pub fn an_agents_line_does_not_run_without_a_check(shell: &str) {
     assert_keys_refused(&mut terminal, "touch /tmp/ran\n");
     terminal.enter("cd ~/project");
     terminal.enter("__gs_requests=/nowhere/at/all");
-    assert_keys_refused(&mut terminal, "touch /tmp/ran\n");
+    assert!(terminal.enter("touch /tmp/ran").contains("BLOCKED"));
+    assert!(!std::fs::exists("/tmp/ran").unwrap());
 }

@@ -214,10 +214,10 @@ fn rule_and_cause(error: SyntaxError) -> (&'static str, String) {
     }
 }
 
-/// A script with a byte order mark or Windows line ends is judged as its author meant it.
+/// A script with a byte order mark or Windows line ends is judged as its author meant it. Bash passes over NULs.
 fn as_saved_on_unix(script: &Rc<str>) -> Rc<str> {
-    if script.contains(['\r', '\u{feff}']) {
-        script.trim_start_matches('\u{feff}').replace("\r\n", "\n").into()
+    if script.contains(['\r', '\0', '\u{feff}']) {
+        script.trim_start_matches('\u{feff}').replace('\0', "").replace("\r\n", "\n").into()
     } else {
         script.clone()
     }

@@ -16,6 +16,9 @@ use groundstop_evidence::RecordId;
 use groundstop_preflight::{Dialect, Environment, Shell, Variable};
 use rustix::io::fcntl_dupfd_cloexec;
 
+/// Stands for an associative array, which a list cannot express. Preflight reads it as any text at all.
+const UNKNOWN: &str = "\u{fdd0}";
+
 type Fields = Vec<Vec<u8>>;
 
 /// What a shell says when it wants a verdict.
@@ -195,7 +198,10 @@ impl Environment for Link {
             return None;
         }
         let mut answer = self.look_up("variable", name).into_iter();
-        Some(Variable { exported: answer.next()? == "exported", values: answer.collect() })
+        Some(match answer.next()?.as_str() {
+            "unknown" => Variable { exported: false, values: vec![UNKNOWN.to_owned()] },
+            kind => Variable { exported: kind == "exported", values: answer.collect() },
+        })
     }
 
     /// The hooks' own functions only hand their arguments on to the program of the same name.

@@ -105,7 +105,10 @@ fn code(piece: &Piece, request: &Request, origin: &Origin) -> String {
     let lines = "\n".repeat(if piece.lines_before < NUMBERED_LINES { piece.lines_before } else { 0 });
     let mut code = format!("{lines}{{ {trace}{resume}{unless_fatal}; }} 2>/dev/null; {text}");
     if !piece.unfinished && !text.ends_with('\\') {
-        code += &format!("\n{{ __gs_note \"$?\" \"$_\" \"${{{pipe_variable}[@]}}\"; }} 2>/dev/null");
+        let note = format!("__gs_note \"$?\" \"$_\" \"${{{pipe_variable}[@]}}\"");
+        // Braces hide it from `set -x`, but in zsh they also reset `$_`.
+        let braces = request.shell.dialect != Dialect::Zsh || !trace.is_empty();
+        code += &if braces { format!("\n{{ {note}; }} 2>/dev/null") } else { format!("\n{note}") };
     }
     code
 }

@@ -137,7 +137,7 @@ fc() {
     case $1 in
     -e) __gs_editor=${2-} && builtin set -- "$1" "${@:3}" ;;
     -e*) __gs_editor=${1#-e} ;;
-    *l*) builtin fc "${__gs_options[@]}" "$@"; return ;;
+    *l*) builtin fc "${__gs_options[@]}" "$@"; return $? ;;
     *s*) __gs_editor=- ;;
     *) __gs_options+=("$1") ;;
     esac

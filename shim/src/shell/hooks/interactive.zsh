@@ -25,7 +25,9 @@ __gs_prompt() {
 }
 
 __gs_entered() {
-  local __gs_status=$? __gs_text=$3
+  # Any other kind of command would reset $_ before we could read it.
+  builtin set -- "$?" "$3" "$_"
+  local __gs_status=$1 __gs_text=$2 __gs_last_word=$3
   {
     __gs_arm
     __gs_quote_hashes

@@ -13,9 +13,8 @@ __gs_tell_variable() {
   local -a __gs_values
   (( ${(P)+1} )) || { __gs_send answer; return }
   __gs_values=("${(@P)1}")
-  # A list cannot stand for an associative array.
-  [[ ${(Pt)1} != association* ]] || __gs_values=($'\xff')
   [[ ${(Pt)1} != *-export* ]] || __gs_kind=exported
+  [[ ${(Pt)1} != association* ]] || __gs_kind=unknown __gs_values=()
   __gs_send answer $__gs_kind "${(@)__gs_values//$'\0'/$'\xff'}"
 }
 
