@@ -74,6 +74,18 @@ choice! { "kebab-case",
 table! {
     /// How a wrapper finds the command that it runs.
     pub struct Runs {
+        /// The subcommands that run a command, such as `run` or `tool run`. With any other, the program is opaque.
+        pub subcommands: Texts,
+        /// The command starts after the first of these arguments, if one is there.
+        pub after: Texts,
+        /// The command is named by its package, perhaps with a version.
+        pub package: bool,
+        /// The command may be a Python file, or with `--module` a module.
+        pub python: bool,
+        /// It gives the command variables that cannot be known beforehand.
+        pub sets_env: bool,
+        /// The option whose value is a file of variables for the command.
+        pub env_file: Option<Text>,
         /// Operands before the command, such as `timeout`'s duration.
         pub skip: usize,
         /// Leading `NAME=value` operands set the command's environment.

@@ -150,6 +150,14 @@ impl Run<'_> {
         self.evaluate_file(state, path)
     }
 
+    /// Gives the text of `source` to a new shell, as a task runner does. `name` tells a task that starts itself.
+    pub fn run_task(&mut self, state: &mut State, shell: &Shell, name: &str, source: &Rc<Source>) -> Status {
+        let spelling = Spelling::whole(source.clone());
+        self.child_shell(state, shell, |run, state| {
+            run.nested(state, name, &spelling, |run, state| run.within(state, source.clone(), Self::evaluate_source))
+        })
+    }
+
     /// Sets up a shell that has just started.
     pub fn start_shell(&mut self, state: &mut State, shell: &Shell) {
         state.dialect = shell.dialect;

@@ -17,6 +17,7 @@ mod rules;
 mod scripts;
 mod search;
 mod sed;
+mod tasks;
 mod touches;
 mod wrappers;
 mod write;
@@ -52,17 +53,20 @@ type Model = fn(&mut Process<'_, '_>) -> Status;
 fn model(name: &str) -> Option<Model> {
     Some(match name {
         "apply-patch" => crate::patch::apply_patch,
+        "at" => tasks::at,
         "basename" => paths::basename_program,
         "cat" => filters::cat,
         "chmod" => permissions::chmod,
         "chown" => permissions::chown,
         "compress" => archives::compress,
+        "concurrently" => tasks::concurrently,
         "cp" => copy::cp,
         "curl" => download::curl,
         "cut" => filters::cut,
         "date" => printing::date,
         "dd" => write::dd,
         "dirname" => paths::dirname_program,
+        "dotenv" => wrappers::dotenv,
         "echo" => printing::echo,
         "env" => wrappers::env,
         "false" => |_| Status::Failure,
@@ -78,6 +82,9 @@ fn model(name: &str) -> Option<Model> {
         "mktemp" => write::mktemp,
         "mount" => write::mount,
         "mv" => copy::mv,
+        "nix-shell" => wrappers::nix_shell,
+        "npm-run-all" => tasks::run_all,
+        "package-manager" => tasks::package_manager,
         "parallel" => xargs::parallel,
         "printenv" => printing::printenv,
         "printf" => printing::printf,
@@ -87,7 +94,9 @@ fn model(name: &str) -> Option<Model> {
         "rm" => remove::rm,
         "rmdir" => remove::rmdir,
         "rsync" => rsync::rsync,
+        "rtk" => wrappers::rtk,
         "scp" => rsync::scp,
+        "screen" => tasks::screen,
         "sed" => sed::sed,
         "seq" => printing::seq,
         "shell" => scripts::shell,
@@ -97,6 +106,7 @@ fn model(name: &str) -> Option<Model> {
         "su" => wrappers::su,
         "tar" => archives::tar,
         "test" => printing::test,
+        "tmux" => tasks::tmux,
         "tr" => filters::tr,
         "true" => |_| Status::Success,
         "truncate" => write::truncate,
@@ -108,6 +118,7 @@ fn model(name: &str) -> Option<Model> {
         "which" => |process| which(process.run, process.state, &process.parsed.operands),
         "whoami" => printing::whoami,
         "word" => |process| process.print_line(&text::NAME.to_string()).join(Status::Failure),
+        "workspace-runner" => tasks::workspace_runner,
         "xargs" => xargs::xargs,
         "zip" => archives::zip,
         _ => return None,

@@ -107,6 +107,13 @@ pub fn follow(
     }
     let start = state.disk.read_start(&file, 256)?;
     let first_line = start.trim_start_matches('\u{feff}').lines().next().unwrap_or_default();
+    // What a package installs is a program like any other, though it is written in JavaScript or started by a shim.
+    if file.iter().any(|folder| folder == "node_modules")
+        && (first_line.ends_with("node") || start.contains("\nbasedir="))
+        && state.disk.is_in_place(&file)
+    {
+        return None;
+    }
     let interpreter: Vec<_> = match first_line.strip_prefix("#!") {
         // The kernel passes the rest of the line as one argument, which `env -S` splits.
         Some(line) => line.split_whitespace().filter(|word| *word != "-S").collect(),
