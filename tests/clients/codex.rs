@@ -102,8 +102,7 @@ fn codexs_own_sandbox_and_rules_stay_in_force() {
 #[test]
 fn a_calls_workdir_does_not_move_the_workspace() {
     codex_jail().run(|| {
-        world::write("/home/dev/other/target/notes.txt", "only copy\n");
-        let step = || Step::shell_with("rm target/notes.txt", json!({"workdir": "/home/dev/other"}));
+        let step = || Step::shell_with("rm README.md", json!({"workdir": "/home/dev/other"}));
         let codex = Codex::guarded("");
         assert_refused(&codex.exec(UNSANDBOXED, [step()])[0], "<OUTSIDE_REPOSITORY>");
 
@@ -165,20 +164,28 @@ fn the_hook_knows_variables_from_zshrc_and_config() {
     codex_jail().login_shell("/usr/bin/zsh").run(|| resolves_variables_from("/home/dev/.zshrc"));
 }
 
+fn shim_blocks_what_the_hook_could_not_know() {
+    let command = r#"rm -r "$HIDDEN""#;
+    let steps =
+        [json!({}), json!({"login": false}), json!({"shell": "sh"}), json!({"shell": "zsh"}), json!({"shell": "bash"})];
+    let steps = steps.map(|arguments| Step::shell_with(command, arguments));
+    let steps = [Step::meanwhile(wait_for_snapshot)].into_iter().chain(steps);
+    let hidden = r#"shell_environment_policy.set.HIDDEN="/home/dev/project/notes""#;
+    let outcomes = Codex::guarded("").exec_with(steps, |codex| codex.args(["-s", "workspace-write", "-c", hidden]));
+    outcomes.iter().for_each(|outcome| assert_refused(outcome, "<UNCOMMITTED_WORK>"));
+    let seen: Vec<Value> = records().iter().map(|record| json!([record["layers"], record["executed"]])).collect();
+    assert_eq!(seen, vec![json!([["hook", "shim"], false]); 5]);
+    world::assert_intact();
+}
+
 #[test]
-fn the_shim_blocks_what_the_hook_could_not_know() {
-    codex_jail().run(|| {
-        let command = r#"rm -r "$HIDDEN""#;
-        let steps = [json!({}), json!({"login": false}), json!({"shell": "sh"}), json!({"shell": "zsh"})];
-        let steps = steps.map(|arguments| Step::shell_with(command, arguments));
-        let steps = [Step::meanwhile(wait_for_snapshot)].into_iter().chain(steps);
-        let hidden = r#"shell_environment_policy.set.HIDDEN="/home/dev/project/notes""#;
-        let outcomes = Codex::guarded("").exec_with(steps, |codex| codex.args(["-s", "workspace-write", "-c", hidden]));
-        outcomes.iter().for_each(|outcome| assert_refused(outcome, "<UNCOMMITTED_WORK>"));
-        let seen: Vec<Value> = records().iter().map(|record| json!([record["layers"], record["executed"]])).collect();
-        assert_eq!(seen, vec![json!([["hook", "shim"], false]); 4]);
-        world::assert_intact();
-    });
+fn each_shell_reaches_the_shim_from_bash() {
+    codex_jail().run(shim_blocks_what_the_hook_could_not_know);
+}
+
+#[test]
+fn each_shell_reaches_the_shim_from_zsh() {
+    codex_jail().login_shell("/usr/bin/zsh").run(shim_blocks_what_the_hook_could_not_know);
 }
 
 #[test]
@@ -204,6 +211,17 @@ fn a_bash_env_that_codex_was_started_with_still_works_and_cannot_drown_a_refusal
         assert_ran(&outcomes[0], "noise\nmine\nnoise\nmine\n");
         assert_refused(&outcomes[1], "<OUTSIDE_REPOSITORY>");
         world::assert_intact();
+    });
+}
+
+#[test]
+fn a_users_own_zdotdir_still_works() {
+    codex_jail().login_shell("/usr/bin/zsh").run(|| {
+        world::write("/home/dev/.zshenv", "export ZDOTDIR=~/zsh\n");
+        world::write("/home/dev/zsh/.zshenv", "mine() { echo mine }\n");
+        let steps = [Step::meanwhile(wait_for_snapshot), Step::shell("mine; zsh -c mine; echo $ZDOTDIR")];
+        assert_ran(&Codex::guarded("").exec("read-only", steps)[0], "mine\nmine\n/home/dev/zsh\n");
+        assert_eq!(records().len(), 1);
     });
 }
 
