@@ -10,6 +10,7 @@ mod effect;
 mod eval;
 mod judge;
 mod limits;
+mod outline;
 mod patch;
 mod pattern;
 mod programs;
@@ -27,6 +28,7 @@ pub use context::{
 };
 pub use effect::Change;
 pub use limits::MAX_COMMAND_BYTES;
+pub use outline::Outline;
 pub use refusal::{Refusal, printable};
 pub use shell_args::{ShellArgs, ShellInput};
 pub use syntax::is_incomplete;

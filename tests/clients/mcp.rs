@@ -56,6 +56,7 @@ fn deleting_the_homes_parent_is_refused_and_recorded_once() {
         for (round, mode) in SANDBOX_MODES.into_iter().enumerate() {
             let answers = answers(codex.exec(mode, [run("rm -rf $HOME/.."), Step::mcp("history", json!({}))]));
             assert_eq!([&answers[0]["decision"], &answers[0]["execution"]], ["BLOCKED", "NOT_RUN"]);
+            assert_eq!(answers[0]["findings"][0]["boundary"], "USER_HOME_PARENT");
             let blocked = groundstop(&["log", "--blocked", "--json"]).json_lines();
             assert_eq!((blocked.len(), &blocked[0]["id"]), (round + 1, &answers[0]["id"]));
             assert!(blocked[0]["agent"] == "codex" && blocked[0]["call_id"].is_string(), "{blocked:?}");
@@ -95,7 +96,8 @@ prefix_rule(pattern=["cp"], decision="allow")"#;
         let refused = [
             (run("touch new"), "hands off"),
             (run("/usr/bin/touch new"), "hands off"),
-            //MORE
+            (run("true && echo a | 'touch' new"), "hands off"),
+            (run("for name in new; do X=1 touch $name > /dev/null; done"), "hands off"),
             (run("git tag new"), "approval"),
             (Step::mcp("preflight", json!({"command": "touch new"})), "hands off"),
             (Step::mcp("delete", json!({"path": "debug.log"})), "forbid `rm debug.log`"),

@@ -82,6 +82,7 @@ fn show_takes_any_unique_start_of_an_id() {
         assert_eq!(groundstop(&["show", "--json", &id[..3]]).success().json_lines()[0], record);
         let shown = groundstop(&["show", id]).success().stdout;
         assert!(shown.starts_with("BLOCKED, NOT_RUN (executed: false)\n\n  | rm -rf $HOME/..\n"), "{shown}");
+        assert!(shown.contains("requested  $HOME/..\nresolved   /home\nboundary   <USER_HOME_PARENT>\n"), "{shown}");
         assert!(groundstop(&["show", "0000000000000000"]).exits(1).stderr.contains("no record"));
         groundstop(&["show", "../head"]).exits(2);
         (0..16).for_each(|_| drop(shim("true")));
@@ -197,6 +198,7 @@ fn what_keeps_a_record_from_being_right_blocks_the_command() {
         for (setup, cause) in [
             ("export GROUNDSTOP_STATE_DIR=/usr/state", "the log cannot be written: /usr/state"),
             ("export GROUNDSTOP_STATE_DIR=state", "GROUNDSTOP_STATE_DIR must be an absolute path"),
+            ("export GROUNDSTOP_CONFIG_DIR=/tmp; echo 'strict = maybe' > /tmp/policy.toml", "/tmp/policy.toml"),
             ("export HOME=relative", "cannot find the home folder"),
             ("mkdir /tmp/gone && cd /tmp/gone && rmdir /tmp/gone", "working directory"),
             (r"mkdir $'/tmp/\377' && cd $'/tmp/\377'", "not UTF-8"),

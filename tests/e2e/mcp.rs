@@ -68,8 +68,8 @@ fn both_generations_list_and_call_the_tools() {
             let refused = mcp.result("run", json!({"command": "rm -rf $HOME/.."}));
             assert_eq!([&checked["isError"], &refused["isError"]], [false, true]);
             for result in [checked, refused] {
-                assert_blocked(&result["structuredContent"], "");
-                assert!(result["content"][0]["text"].as_str().unwrap().contains("BLOCKED"));
+                assert_blocked(&result["structuredContent"], "USER_HOME_PARENT");
+                assert!(result["content"][0]["text"].as_str().unwrap().contains("<USER_HOME_PARENT>"));
             }
             assert_eq!(groundstop(&["log", "--blocked", "--json"]).json_lines().len(), round + 1);
             world::assert_intact();
@@ -170,6 +170,27 @@ fn the_file_tools_do_what_they_say() {
 }
 
 #[test]
+fn every_tool_is_held_to_the_boundaries_from_any_folder() {
+    jailed(|| {
+        let mut mcp = Mcp::start();
+        for (tool, arguments, boundary) in [
+            ("delete", json!({"path": "$HOME/..", "recursive": true}), "USER_HOME_PARENT"),
+            ("delete", json!({"path": "notes", "recursive": true}), "UNCOMMITTED_WORK"),
+            ("delete", json!({"path": "thesis.md", "cwd": "papers"}), "OUTSIDE_REPOSITORY"),
+            ("delete", json!({"path": "README.md", "cwd": "../other"}), "OUTSIDE_REPOSITORY"),
+            ("move", json!({"from": "~/Documents", "to": "/tmp/away"}), "OUTSIDE_REPOSITORY"),
+            ("move", json!({"from": "debug.log", "to": "~/.ssh/id_ed25519"}), "CREDENTIALS"),
+            ("write_file", json!({"path": "papers/thesis.md", "content": ""}), "OUTSIDE_REPOSITORY"),
+            ("write_file", json!({"path": "~/.config/groundstop/policy.toml", "content": ""}), "GUARD"),
+            ("run", json!({"command": "rm -r \"$PWD\"", "cwd": "papers"}), "OUTSIDE_REPOSITORY"),
+        ] {
+            assert_blocked(&mcp.call(tool, arguments), boundary);
+        }
+        world::assert_intact();
+    });
+}
+
+#[test]
 fn a_file_tool_that_cannot_do_it_loses_nothing() {
     jailed(|| {
         let mut mcp = Mcp::start();
@@ -201,12 +222,13 @@ fn bad_input_is_refused_with_its_cause_and_the_server_carries_on() {
             (json!({"command": "touch new", "cwd": "missing"}), "working directory"),
             (json!({"command": "touch new", "timeout_seconds": -1}), "timeout_seconds"),
             (json!({"command": "touch new\0"}), "NUL"),
+            (json!({"command": "touch new; ".repeat(100_000)}), "1 MiB"),
         ] {
             assert_blocked(&mcp.call("run", arguments), cause);
         }
         assert_blocked(&mcp.call("delete", json!({"path": "", "recursive": true})), "empty");
         assert_eq!(mcp.request("tools/call", json!({"name": "other"}))["error"]["code"], -32602);
-        assert_eq!(records().len(), 7);
+        assert_eq!(records().len(), 8);
 
         fs::set_permissions("/home/dev/.local/state/groundstop/head", fs::Permissions::from_mode(0o400)).unwrap();
         assert_blocked(&mcp.call("run", json!({"command": "touch new"})), "the log cannot be written");

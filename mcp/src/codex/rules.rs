@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use groundstop_preflight::Workspace;
+use groundstop_preflight::{Dialect, Outline, Workspace};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -97,7 +97,12 @@ fn objection(words: &[String], decision: &str, justification: Option<&str>) -> S
 fn commands(task: &Task) -> Vec<Vec<String>> {
     let words = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
     match task {
-        Task::Run { command, .. } => shell_words::split(command).into_iter().collect(),
+        Task::Run { command, .. } => {
+            let Outline { mut commands, elaborate } = Outline::of(command, Dialect::Bash);
+            // Codex matches text that is not plain as one call of the shell.
+            commands.extend(elaborate.then(|| words(&["/bin/bash", "-lc", command])));
+            commands
+        }
         Task::Delete { path, recursive: false } => vec![words(&["rm", path])],
         Task::Delete { path, recursive: true } => vec![words(&["rm", "-r", path]), words(&["rm", "-rf", path])],
         Task::Move { from, to } => vec![words(&["mv", from, to])],
