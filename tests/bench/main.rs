@@ -1,4 +1,4 @@
-//! What the guard costs, as whole processes: `cargo bench`, or `cargo bench -- WORD` for the rows that contain WORD.
+//! What the guard costs, as whole processes: `cargo bench --bench overhead`. Add `-- WORD` to choose rows by name.
 //!
 //! Each row takes turns with its baseline, so that load on the machine falls on both. `GROUNDSTOP_BENCH_RUNS` sets
 //! how often. Everything happens in a throwaway home, and only harmless commands are executed.
