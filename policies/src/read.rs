@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use toml::de::{DeTable, DeValue};
 
-use crate::{BUILT_IN, Decision, FORMAT_VERSION, PolicyFile, Program, Rule};
+use crate::{BUILT_IN, Decision, FORMAT_VERSION, PLACEHOLDERS, PolicyFile, Program, Rule};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -103,7 +103,7 @@ fn first_mistake(file: &PolicyFile, beneath: &PolicyFile) -> Option<Mistake> {
     let disabled = |id: &str| match beneath.rules.iter().chain(&*file.rules).find(|rule| rule.id == id) {
         None => Some(format!("there is no rule `{id}`")),
         Some(rule) => {
-            rule.programs.is_empty().then(|| format!("`{id}` is not a program rule, so it cannot be disabled"))
+            (!rule.may_be_disabled()).then(|| format!("`{id}` is not a program rule, so it cannot be disabled"))
         }
     };
     let mut ids: std::collections::HashSet<_> = beneath.rules.iter().map(|rule| &rule.id).collect();
@@ -167,14 +167,27 @@ fn program_mistake(program: &Program) -> Option<String> {
 fn rule_mistake(rule: &Rule) -> Option<String> {
     let message = if rule.id.is_empty() {
         "a rule needs an `id`"
-    } else if rule.programs.is_empty() {
-        "a rule needs `programs`"
+    } else if !rule.names_programs() {
+        "a rule needs `commands` or `programs`"
     } else if rule.decision == Decision::Allowed {
         "the strictest finding wins, so a rule cannot allow; use `disable`"
     } else {
-        return None;
+        return rule.commands.iter().find_map(|command| command_mistake(command));
     };
     Some(message.to_owned())
+}
+
+fn command_mistake(command: &str) -> Option<String> {
+    if command.is_empty() || command.starts_with([' ', '-', '{', '!', '<', '>']) {
+        return Some(format!("`{command}` does not start with a program's name"));
+    }
+    let is_sound = |term: &&str| {
+        let bare = term.strip_prefix(['<', '>']).or(term.strip_prefix('-').and_then(|it| Some(it.split_once('=')?.1)));
+        let name = bare.unwrap_or(term).strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+        name.map_or(!term.contains(['{', '}', '<', '>']), |name| PLACEHOLDERS.contains(&name))
+    };
+    let term = command.split_whitespace().find(|term| !is_sound(term))?;
+    Some(format!("`{term}` is not a placeholder; there are {{{}}}", PLACEHOLDERS.join("}, {")))
 }
 
 #[cfg(test)]
@@ -183,7 +196,7 @@ mod tests {
 
     #[test]
     fn the_built_in_programs_and_rules_have_no_mistakes() {
-        let rules = BUILT_IN.rules.iter().filter(|rule| !rule.programs.is_empty()).cloned().collect();
+        let rules = BUILT_IN.rules.iter().filter(|rule| rule.names_programs()).cloned().collect();
         assert_eq!(first_mistake(&PolicyFile { rules, ..BUILT_IN.clone() }, &PolicyFile::default()), None);
     }
 }

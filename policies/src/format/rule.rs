@@ -10,15 +10,19 @@ table! {
         /// One thing to do that is not itself blocked. `{path}` stands for the target.
         pub next_step: Text,
         pub decision: Decision,
-        /// `REMOTE_DATA` unless another is given, for a rule with `programs`.
+        /// `REMOTE_DATA` unless another is given, for a program rule.
         pub boundary: Option<Boundary>,
-        /// The programs that this rule is about. The guard's own judge applies rules that have none.
+        /// What the rule is about, any one of which is enough: a program, then words in order and options in any order.
+        /// `a|b` is either, `*` matches within a word, `...` skips words, `!x` must be absent, and a placeholder such
+        /// as `{sql}` says what an argument is. The guard's own code applies rules with no `commands` or `programs`.
+        pub commands: Texts,
+        /// Programs that the rule is about whenever `words` and `flags` are there.
         pub programs: Texts,
         /// Operands that must be there, in this order. `a|b` is either, and `*` matches within one.
         pub words: Texts,
         /// Options that must all be there. `-a|--all` is either.
         pub flags: Texts,
-        /// Not with any of these options or operands.
+        /// Not with any of these: an option, a word, `NAME=value` in the environment, or a whole command.
         pub unless: Texts,
         /// Commands that this rule must find fault with.
         #[serde(rename = "match")]
@@ -30,9 +34,37 @@ table! {
 
 impl Rule {
     pub fn boundary(&self) -> Option<Boundary> {
-        self.boundary.or((!self.programs.is_empty()).then_some(Boundary::RemoteData))
+        self.boundary.or(self.names_programs().then_some(Boundary::RemoteData))
+    }
+
+    pub fn names_programs(&self) -> bool {
+        !self.commands.is_empty() || !self.programs.is_empty()
+    }
+
+    pub fn may_be_disabled(&self) -> bool {
+        self.names_programs() || self.boundary == Some(Boundary::RemoteData)
     }
 }
+
+/// What may stand between braces in a rule's command.
+pub const PLACEHOLDERS: [&str; 16] = [
+    "sql",
+    "sql-file",
+    "database",
+    "redis",
+    "mongo",
+    "mongo-file",
+    "manifest",
+    "manifest-file",
+    "method",
+    "url",
+    "body",
+    "body-file",
+    "request",
+    "shell",
+    "cleared",
+    "secret",
+];
 
 choice! { "SCREAMING_SNAKE_CASE",
     /// Ordered, so that the strictest wins.

@@ -115,6 +115,8 @@ pub struct Disk {
     doubtful: OrdSet<PathBuf>,
     /// A program that cannot be read has run, so there may be more than we see.
     pub may_have_more: bool,
+    /// It is another machine's. Whatever the command has not put there is [`Kind::Hidden`].
+    pub is_unseen: bool,
 }
 
 fn real_kind(path: &Path) -> Option<Kind> {
@@ -127,12 +129,21 @@ fn real_kind(path: &Path) -> Option<Kind> {
 }
 
 impl Disk {
+    pub fn unseen() -> Self {
+        Self { is_unseen: true, may_have_more: true, ..Self::default() }
+    }
+
+    pub fn is_out_of_sight(&self, path: &Path) -> bool {
+        self.is_unseen && self.kind(path) == Some(Kind::Hidden)
+    }
+
     pub fn entry(&self, path: &Path) -> Option<Entry> {
         let changed =
             if self.changes.is_empty() { None } else { path.ancestors().find_map(|at| self.changes.get_key_value(at)) };
         let origin = match changed {
             Some((at, change)) if at == path => return change.clone(),
             Some((at, change)) => change.as_ref()?.origin.below(path.strip_prefix(at).ok()?),
+            None if self.is_unseen => return Some(Entry::new(Kind::Hidden, None)),
             None => Origin::Real(path.to_owned()),
         };
         Some(Entry::of(real_kind(origin.path()?)?, origin))

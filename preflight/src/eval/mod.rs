@@ -10,6 +10,7 @@ mod code;
 mod conditions;
 mod declarations;
 mod directories;
+mod elsewhere;
 mod expand;
 mod loops;
 mod parameters;
@@ -96,6 +97,10 @@ pub struct Run<'a> {
     reads: Vec<PathBuf>,
     /// The last secret read, and the word that named it.
     secret: Option<(PathBuf, Spelling)>,
+    /// The other machine or container that the code being evaluated runs on.
+    visit: Option<Rc<elsewhere::Visit>>,
+    /// The command has listed the crontab into a file or a pipe.
+    pub has_kept_crontab: bool,
 }
 
 /// Evaluates `text` with `evaluate`, which is given a fresh run and the state that a command starts in.
@@ -140,6 +145,8 @@ impl<'a> Run<'a> {
             sweeping: false,
             reads: Vec::new(),
             secret: None,
+            visit: None,
+            has_kept_crontab: false,
         }
     }
 
@@ -167,7 +174,7 @@ impl<'a> Run<'a> {
 
     /// Hands an effect to the judge. `disk` is as the effect finds it.
     pub fn emit(&mut self, disk: &Disk, effect: Effect<'_>, spelling: &Spelling) {
-        if self.detail == Detail::Needed || self.effects_left == 0 {
+        if self.detail == Detail::Needed || self.effects_left == 0 || self.emit_elsewhere(effect, spelling) {
             return;
         }
         let is_blocked = self.findings.is_blocked();
@@ -362,7 +369,11 @@ impl<'a> Run<'a> {
         if text.contains(text::SECRET)
             && let Some((path, spelling)) = self.secret.clone()
         {
-            self.emit(&state.disk, Effect::ExposeSecret { path: &path }, &spelling);
+            let effect = match self.rule("stored-secret").filter(|_| path.as_os_str().is_empty()) {
+                Some(rule) => Effect::Ruled { rule, detail: "" },
+                None => Effect::ExposeSecret { path: &path },
+            };
+            self.emit(&state.disk, effect, &spelling);
         }
     }
 

@@ -59,6 +59,9 @@ impl Run<'_> {
         let is_anchored =
             !(folder.len() <= 1 && rest.starts_with(text::is_open)) && !rest.split('/').any(|name| name == "..");
         let folder = state.disk.resolve(Path::new("/"), folder, true).filter(|_| is_anchored);
+        if let Some(folder) = folder.as_ref().filter(|folder| state.disk.is_out_of_sight(folder)) {
+            return Targets::One(folder.join(rest.replace(text::is_hole, "*")));
+        }
         let paths = folder.as_ref().and_then(|folder| self.candidates(state, folder, rest, follow, kind));
         match folder.zip(paths) {
             // In code behind the command, a guess at what it might reach is no ground to block.

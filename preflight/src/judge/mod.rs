@@ -1,5 +1,6 @@
 //! Judges each effect, in this one place, by where it lands and whether it can be had back.
 
+mod elsewhere;
 mod findings;
 mod loss;
 mod names;
@@ -11,6 +12,7 @@ use std::cell::OnceCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use elsewhere::{Elsewhere, Volume};
 pub use findings::{Findings, fault_finding};
 use loss::Loss;
 use places::{Mark, Places, Zone};

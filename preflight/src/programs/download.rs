@@ -31,8 +31,28 @@ fn save(process: &mut Process<'_, '_>, file: &Arg, how: Write) {
     }
 }
 
+/// Reports any secret in the input or arguments, except where it says who is asking.
+fn send_given(process: &mut Process<'_, '_>) {
+    let parsed = process.parsed;
+    let authenticates = |header: &&Arg| {
+        let name = header.text.split(':').next().unwrap_or_default().to_ascii_lowercase();
+        ["auth", "token", "key", "cookie", "secret"].iter().any(|word| name.contains(word))
+    };
+    let logins = ["--user", "--oauth2-bearer", "--password", "--cookie"].into_iter().flat_map(|it| parsed.values(it));
+    let logins: Vec<_> =
+        parsed.values("--header").filter(authenticates).chain(logins).map(|it| it.spelling.span).collect();
+    for arg in process.args.iter().filter(|arg| arg.text.contains(text::SECRET) && !logins.contains(&arg.spelling.span))
+    {
+        process.run.expose(process.state, &arg.text);
+    }
+    if let Some((input, at)) = process.run.peek_input(process.state) {
+        process.run.expose(process.state, &input[at..]);
+    }
+}
+
 pub fn curl(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
+    send_given(process);
     for option in ["--data", "--data-binary", "--data-ascii", "--data-urlencode", "--json", "--form"] {
         for value in parsed.values(option) {
             let file = value
@@ -68,6 +88,7 @@ pub fn curl(process: &mut Process<'_, '_>) -> Status {
 /// Unless it is given a name or asked to refresh, wget picks a name that is free.
 pub fn wget(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
+    send_given(process);
     parsed.values("--post-file").chain(parsed.values("--body-file")).for_each(|file| send(process, file));
     parsed.values("--output-file").for_each(|file| save(process, file, Write::Overwrite));
     parsed.values("--append-output").for_each(|file| save(process, file, Write::Append));

@@ -96,6 +96,9 @@ impl<'s> Search<'s> {
         if let Some(path) = path.as_ref().filter(|_| is_whole && settings.min_depth == 0) {
             return process.run.delete_path(process.state, path, start);
         }
+        if path.as_ref().is_some_and(|path| process.state.disk.is_out_of_sight(path)) {
+            return self.suppose(process);
+        }
         let is_among_secrets = process.run.secret_under(process.state, start, false).is_some();
         match path.filter(|_| is_among_secrets || process.run.wants_detail()) {
             Some(path) if is_whole && settings.min_depth == 1 => {
@@ -111,6 +114,19 @@ impl<'s> Search<'s> {
                 .into_iter()
                 .for_each(|kind| self.visit(process, &start.text, &path, kind)),
             None => self.guess(process, &start.text),
+        }
+    }
+
+    /// In a folder on another machine, supposes a file for each pattern that is asked for, and one that fits none.
+    fn suppose(&mut self, process: &mut Process<'_, '_>) {
+        let asked =
+            process.args.windows(2).filter(|pair| ["-name", "-iname", "-path"].contains(&pair[0].text.as_str()));
+        for name in asked.map(|pair| pair[1].text.as_str()).chain(["*"]) {
+            let spelt = format!("{}/{name}", self.start.text.trim_end_matches('/'));
+            process
+                .locate(&self.start.with(&spelt), false)
+                .into_iter()
+                .for_each(|path| self.visit(process, &spelt, &path, Kind::Hidden));
         }
     }
 

@@ -11,6 +11,7 @@ mod options;
 mod paths;
 mod permissions;
 mod printing;
+pub mod remote;
 mod remove;
 mod rsync;
 mod rules;
@@ -61,11 +62,13 @@ fn model(name: &str) -> Option<Model> {
         "compress" => archives::compress,
         "concurrently" => tasks::concurrently,
         "cp" => copy::cp,
+        "crontab" => remote::crontab,
         "curl" => download::curl,
         "cut" => filters::cut,
         "date" => printing::date,
         "dd" => write::dd,
         "dirname" => paths::dirname_program,
+        "docker" => remote::docker,
         "dotenv" => wrappers::dotenv,
         "echo" => printing::echo,
         "env" => wrappers::env,
@@ -75,6 +78,7 @@ fn model(name: &str) -> Option<Model> {
         "grep" => search::grep,
         "head" => filters::head,
         "install" => copy::install,
+        "kubectl" => remote::kubectl,
         "ln" => copy::ln,
         "ls" => listing::ls,
         "mkdir" => write::mkdir,
@@ -102,6 +106,7 @@ fn model(name: &str) -> Option<Model> {
         "shell" => scripts::shell,
         "shred" => remove::shred,
         "sort" => filters::sort,
+        "ssh" => remote::ssh,
         "tee" => write::tee,
         "su" => wrappers::su,
         "tar" => archives::tar,
@@ -146,7 +151,13 @@ pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: 
     let is_inert = program.is_some_and(|program| parsed.has_any(&program.inert))
         || matches!(args, [only] if only.text == "--help" || only.text == "--version");
     if !is_inert {
-        rules::apply(run, state, name, &parsed, spelling);
+        rules::apply(run, state, name, args, spelling);
+    }
+    // A repository on another machine cannot be looked at, so rules alone judge git there.
+    if name == "git" && state.disk.is_unseen {
+        rules::apply(run, state, "git@remote", args, spelling);
+        run.opaque(state, name, spelling);
+        return Status::Either;
     }
     if rules::is_setup(policy, name, args) && state.output.is_captured() {
         run.opaque_silently(state, name, spelling);

@@ -79,6 +79,9 @@ pub fn rsync(process: &mut Process<'_, '_>) -> Status {
     let removes_sources = parsed.has("--remove-source-files");
     if is_remote(destination) {
         send(process, sources);
+        if parsed.has_any(&DELETE_OPTIONS) && !parsed.has("--backup") {
+            super::remote::mirror(process, destination, sources);
+        }
         for source in sources.iter().filter(|_| removes_sources) {
             process.run.delete(process.state, source, true);
         }

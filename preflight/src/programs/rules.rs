@@ -1,33 +1,59 @@
 //! Policy's program rules, matched against parsed arguments.
 
-use groundstop_policies::{Boundary, Policy, Rule};
+use groundstop_policies::{Boundary, Policy, Text};
 
-use super::{Parsed, is_named};
+use super::is_named;
+use super::remote::{Invocation, Matched, is_about};
 use crate::arg::{Arg, Spelling};
 use crate::effect::Effect;
 use crate::eval::{Run, State};
 use crate::pattern;
 
-pub fn apply(run: &mut Run<'_>, state: &State, name: &str, parsed: &Parsed, spelling: &Spelling) {
-    let context = run.context;
-    for rule in context.policy.rules_in_force().filter(|rule| is_named(&rule.programs, name)) {
-        if matches(rule, parsed) && !(context.by_person && rule.boundary == Some(Boundary::Guard)) {
-            run.emit(&state.disk, Effect::Ruled { rule, detail: "" }, spelling);
-        }
+/// These run a script, and a rule may be about that: `python manage.py`, `php artisan`.
+const INTERPRETERS: &str = "python*|pypy*|php*|ruby|node|bun|ts-node|tsx";
+
+pub fn apply(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spelling: &Spelling) {
+    apply_to(run, state, name, args, spelling);
+    if is_about(INTERPRETERS, name) {
+        // Before the script come options, and settings such as `memory_limit=1G` that are their values.
+        let is_script = |arg: &Arg| !arg.text.starts_with('-') && !arg.text.contains('=');
+        let script = args.iter().position(is_script).filter(|&at| !args[..at].iter().any(|arg| arg.text == "-m"));
+        script.into_iter().for_each(|at| apply_to(run, state, args[at].file_name(), &args[at + 1..], spelling));
     }
 }
 
-fn matches(rule: &Rule, parsed: &Parsed) -> bool {
-    let is_word =
-        |choices: &str, operand: &Arg| choices.split('|').any(|choice| pattern::matches(choice, &operand.text));
-    let is_present = |choices: &str| {
-        choices.split('|').any(|flag| parsed.has(flag)) || parsed.operands.iter().any(|it| is_word(choices, it))
-    };
-    let mut operands = parsed.operands.iter();
-    rule.words.iter().all(|choices| operands.any(|operand| is_word(choices, operand)))
-        && rule.flags.iter().all(|choices| is_present(choices))
-        && !rule.unless.iter().any(|choices| is_present(choices))
-        && !parsed.has("--help")
+fn apply_to(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spelling: &Spelling) {
+    let (context, policy) = (run.context, run.context.policy);
+    for rule in policy.rules_in_force() {
+        let commands = || rule.commands.iter().filter(|command| is_about(command, name));
+        let is_listed = is_named(&rule.programs, name);
+        if !is_listed && commands().next().is_none() || context.by_person && rule.boundary == Some(Boundary::Guard) {
+            continue;
+        }
+        let program = policy.programs.iter().find(|program| is_named(&program.names, name));
+        let terms = commands().chain(&*rule.flags).chain(&*rule.unless).flat_map(|it| it.split_whitespace());
+        let options = program.map_or(&[][..], |program| &program.options);
+        let invocation = Invocation::new(name, args, options, terms, |name| run.exported(state, name));
+        let mut matches: Vec<_> = commands().filter_map(|command| invocation.matching(command)).collect();
+        if is_listed && invocation.has_in_order(&rule.words) && rule.flags.iter().all(|flag| invocation.has(flag)) {
+            matches.push(Vec::new());
+        }
+        let holds = |it: &Text| if it.contains(' ') { invocation.matching(it).is_some() } else { invocation.has(it) };
+        if matches.is_empty() || invocation.asks_for_help() || rule.unless.iter().any(holds) {
+            continue;
+        }
+        if matches.iter().any(Vec::is_empty) {
+            let words: Vec<_> = invocation.parsed.operands.iter().map(|operand| operand.text.as_str()).collect();
+            // A URL or a setting may hold a password.
+            let shown: Vec<_> = words.into_iter().filter(|word| !word.contains(['@', '='])).take(6).collect();
+            run.emit(&state.disk, Effect::Ruled { rule, detail: &shown.join(" ") }, spelling);
+            continue;
+        }
+        let mut captures = matches.concat();
+        // What only sets up the environment is not shown.
+        captures.retain(|it| it.kind != "secret" || !(state.output.is_captured() && is_setup(policy, name, args)));
+        Matched { run, state, rule, name, args, captures, spelling }.judge();
+    }
 }
 
 /// Whether policy lists this command as one whose output only sets up the environment.
