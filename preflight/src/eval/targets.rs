@@ -37,7 +37,7 @@ impl Run<'_> {
 
     /// The one path that `text` names, if it is known. For reading: nothing is reported.
     pub fn locate(&mut self, state: &mut State, text: &str, follow: bool) -> Option<PathBuf> {
-        let cwd = if text.starts_with('/') { "/".to_owned() } else { self.cwd(state) };
+        let cwd = if text.starts_with('/') && !text.contains("/self/cwd") { "/".to_owned() } else { self.cwd(state) };
         self.spend(1 + text.len() / 16);
         (text::is_definite(&cwd) && text::is_definite(text))
             .then(|| state.disk.resolve(Path::new(&cwd), text, follow))?

@@ -37,7 +37,9 @@ const GIT_ESSENTIALS: [&str; 13] = [
 impl Judge<'_> {
     pub(super) fn destruction(&self, disk: &Disk, path: &Path, loss: Loss, scope: Scope) -> Vec<Objection> {
         if let Some(rule) = self.landmark(path).filter(|_| loss == Loss::Delete) {
-            return vec![Objection::new(rule, path)];
+            let folder = path.parent().filter(|_| scope == Scope::WholeFolder);
+            let wider = folder.and_then(|folder| Some(Objection::new(self.landmark(folder)?, &folder.join("*"))));
+            return vec![wider.unwrap_or_else(|| Objection::new(rule, path))];
         }
         let entry = disk.entry(path);
         if entry.is_none() && loss == Loss::Delete && !path.starts_with("/dev") {
@@ -165,6 +167,10 @@ impl Judge<'_> {
         }
         if loss == Loss::Append {
             return Vec::new();
+        }
+        // Files somewhere in this folder are edited, which is never worse than this.
+        if loss == Loss::Edit && kind == Kind::Dir {
+            return vec![Objection::new("uncommitted-file", path)];
         }
         let root = if path == root { root.parent().unwrap_or(root) } else { root };
         let Stake { uncommitted, unversioned, precious, data, unpushed, mut doubtful, .. } =

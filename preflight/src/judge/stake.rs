@@ -247,7 +247,7 @@ impl Survey<'_, '_> {
         } else if ignored && ground.named_data {
             &mut stake.data
         } else if ignored && !self.first_only
-            || ground.named_output == Some(true)
+            || ground.named_output == Some(true) && !self.first_only
             || name.is_in(&files.build_output)
             || is_compiled(path)
         {

@@ -55,7 +55,11 @@ fn pairs(process: &mut Process<'_, '_>, follow_folder: bool) -> Vec<(Arg, Arg)> 
         target.scope = if is_folder { source.scope.min(Scope::Swept) } else { Scope::Named };
         (source.clone(), target)
     };
-    if destination.text.is_empty() { Vec::new() } else { sources.iter().map(pair).collect() }
+    if destination.text.is_empty() || sources.len() > 1 && !is_folder {
+        Vec::new()
+    } else {
+        sources.iter().map(pair).collect()
+    }
 }
 
 /// The one path that `target` names. If it may be several, they are all reported as overwritten.
@@ -142,11 +146,12 @@ pub fn mv(process: &mut Process<'_, '_>) -> Status {
     let existing = if process.parsed.has("--exchange") { Existing::Kept } else { Existing::of(process.parsed) };
     let may_decline = process.parsed.has_any(&["-u", "--update", "--interactive"]);
     let before = may_decline.then(|| process.state.disk.clone());
-    let status = pairs(process, true).iter().fold(Status::Success, |status, (source, target)| {
+    let pairs = pairs(process, true);
+    let status = pairs.iter().fold(Some(!pairs.is_empty()).into(), |status: Status, (source, target)| {
         status.and(relocate(process.run, process.state, source, target, &existing))
     });
     before.into_iter().for_each(|before| process.state.disk.join(&before));
-    status.join(if may_decline || process.parsed.operands.len() < 2 { Status::Failure } else { status })
+    status.join(if may_decline { Status::Failure } else { status })
 }
 
 /// Gives `source` the new name `target`, replacing a file that has it.
@@ -286,14 +291,14 @@ pub fn copy(process: &mut Process<'_, '_>, source: &Arg, target: &Arg, copying: 
         return;
     };
     if let Some(secret) =
-        run.secret_at(state, source).filter(|_| !is_link && (to.starts_with("/dev") || run.judge.is_exposed_place(&to)))
+        run.secret_at(state, source).filter(|_| !is_link && (is_stream(&to) || run.judge.is_exposed_place(&to)))
     {
         run.expose(state, &secret);
     }
     if let Some(folder) = to.parent().filter(|_| make_parents) {
         run.make_folders(state, folder, target);
     }
-    match from.filter(|from| !from.starts_with("/dev") && state.disk.kind(from).is_some()) {
+    match from.filter(|from| !is_stream(from) && !is_stream(&to) && state.disk.kind(from).is_some()) {
         Some(from) => copy_path(run, state, &from, &to, target, copying),
         None if state.disk.is_dir(&to) => state.disk.may_have_more = true,
         None if copying.existing == Existing::Replaced || state.disk.kind(&to).is_none() => {
@@ -303,6 +308,10 @@ pub fn copy(process: &mut Process<'_, '_>, source: &Arg, target: &Arg, copying: 
         }
         None => {}
     }
+}
+
+fn is_stream(path: &Path) -> bool {
+    path.starts_with("/dev") && !path.starts_with("/dev/shm")
 }
 
 fn copy_path(run: &mut Run<'_>, state: &mut State, from: &Path, to: &Path, target: &Arg, copying: &Copying) {
@@ -325,7 +334,7 @@ fn copy_path(run: &mut Run<'_>, state: &mut State, from: &Path, to: &Path, targe
         }
         (true, Some(_)) | (false, Some(Kind::Dir)) => {}
         (false, Some(Kind::Special)) if copying.follow_target => {
-            drop(run.write_path(state, to, target, Write::Overwrite, &text::unknown()))
+            run.write_path(state, to, target, Write::Overwrite, &text::unknown());
         }
         _ if !to.parent().is_some_and(|folder| state.disk.is_dir(folder) || state.disk.may_have_more) => {}
         _ if make_room(run, state, to, Some(&new), target, &copying.existing) => {
@@ -358,7 +367,8 @@ pub fn ln(process: &mut Process<'_, '_>) -> Status {
         let (run, state) = (&mut *process.run, &mut *process.state);
         let Some(to) = destination(run, state, target, false, &existing) else { continue };
         let from = run.locate(state, &source.text, false);
-        let is_refused = state.disk.is_dir(&to)
+        let is_refused = source.text.is_empty()
+            || state.disk.is_dir(&to)
             || !to.parent().is_some_and(|folder| state.disk.is_dir(folder))
             || !symbolic && from.as_ref() == Some(&to);
         if is_refused || !make_room(run, state, &to, None, target, &existing) {

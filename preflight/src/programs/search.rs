@@ -5,8 +5,12 @@ use regex_lite::{Regex, RegexBuilder};
 use super::Process;
 use super::filters::{each_line, some_lines};
 use crate::arg::Arg;
+use crate::disk::Kind;
 use crate::eval::Status;
-use crate::text;
+use crate::{pattern, text};
+
+/// With more than this to read, what a search finds is left open.
+const MAX_SEARCHED_BYTES: usize = 32 << 20;
 
 /// Compiles a POSIX expression, basic or extended.
 pub fn regex(pattern: &str, extended: bool, ignore_case: bool) -> Option<Regex> {
@@ -39,8 +43,14 @@ pub fn grep(process: &mut Process<'_, '_>) -> Status {
     if parsed.has_any(&["--quiet", "--count"]) {
         process.print_line(&text::derived_from(""));
     } else if parsed.has_any(&["--files-with-matches", "--files-without-match", "--files"]) {
-        let names: String =
-            files.iter().map(|file| found_in(process, file) + if parsed.has("--null") { "\0" } else { "\n" }).collect();
+        let end = if parsed.has("--null") { "\0" } else { "\n" };
+        let is_wanted = process.state.output.is_captured() && process.run.wants_detail();
+        let matcher = is_wanted.then(|| Matcher::new(process, &patterns)).flatten();
+        let mut names = String::new();
+        for file in files {
+            let found = matcher.as_ref().and_then(|matcher| matching_files(process, file, matcher));
+            found.unwrap_or_else(|| vec![found_in(process, file)]).iter().for_each(|name| names.extend([name, end]));
+        }
         process.print(&names);
     } else {
         let secret = files
@@ -69,46 +79,104 @@ fn found_in(process: &mut Process<'_, '_>, file: &Arg) -> String {
     format!("{}/{}{}", file.text.trim_end_matches('/'), text::BELOW, suffix.unwrap_or_default())
 }
 
+/// The files under `start` that a search for names prints. `None` if that would take too long to find out.
+fn matching_files(process: &mut Process<'_, '_>, start: &Arg, matcher: &Matcher) -> Option<Vec<String>> {
+    let parsed = process.parsed;
+    let is_plain = !parsed.has_any(&["--files-without-match", "--invert-match", "--file", "-U", "--null-data"]);
+    let mut pending = vec![(start.text.clone(), process.locate(start, true).filter(|_| is_plain)?)];
+    let (disk, repos) = (&process.state.disk, &process.run.judge.repos);
+    // Unlike grep, the others pass over hidden and ignored files unless told.
+    let is_choosy = !process.name.ends_with("grep") && !parsed.has_any(&["-u", "--hidden", "-.", "--no-ignore"]);
+    let globs = |option| {
+        parsed
+            .values(option)
+            .map(|glob| glob.text.as_str())
+            .filter(|glob| !glob.contains(['/', '{']) && text::is_known(glob))
+    };
+    let includes: Vec<_> = parsed
+        .values("--include")
+        .chain(parsed.values("--glob"))
+        .map(|glob| glob.text.as_str())
+        .filter(|glob| !glob.starts_with('!'))
+        .collect();
+    let is_included = |name: &str| {
+        includes.is_empty() || includes.iter().any(|glob| glob.contains(['/', '{']) || pattern::matches(glob, name))
+    };
+    let (mut found, mut bytes_left) = (Vec::new(), MAX_SEARCHED_BYTES);
+    while let Some((spelt, path)) = pending.pop() {
+        if !disk.is_dir(&path) {
+            let content = disk.read(&path);
+            bytes_left = bytes_left.checked_sub(content.as_ref().map_or(0, |content| content.len()) + 4096)?;
+            let is_binary = parsed.has("-I") && content.as_ref().is_some_and(|content| content.contains('\0'));
+            let matches = content
+                .is_none_or(|content| parsed.has("--files") || !text::is_known(&content) || matcher.finds(&content));
+            found.extend((matches && !is_binary).then_some(spelt));
+            continue;
+        }
+        for (name, kind) in disk.list(&path) {
+            let (inner, is_dir) = (path.join(&name), kind == Kind::Dir);
+            let mut exclusions = globs(if is_dir { "--exclude-dir" } else { "--exclude" })
+                .chain(globs("--glob").filter_map(|glob| glob.strip_prefix('!')));
+            let is_passed_over = is_choosy
+                && (name.starts_with('.') || repos.around(&path).is_some_and(|repo| repo.is_ignored(&inner, is_dir)));
+            if (is_dir || kind == Kind::File && is_included(&name))
+                && !is_passed_over
+                && !exclusions.any(|glob| pattern::matches(glob, &name))
+            {
+                pending.push((format!("{}/{name}", spelt.trim_end_matches('/')), inner));
+            }
+        }
+    }
+    Some(found)
+}
+
+/// The patterns of one search. A fixed string is looked for as it is, which is far quicker.
+struct Matcher {
+    strings: Vec<String>,
+    expressions: Vec<Regex>,
+}
+
+impl Matcher {
+    fn new(process: &Process<'_, '_>, patterns: &[&Arg]) -> Option<Self> {
+        let parsed = process.parsed;
+        let ignore_case = parsed.has_any(&["--ignore-case", "-S", "--smart-case"]);
+        let (start, finish) = match (parsed.has("--line-regexp"), parsed.has("--word-regexp")) {
+            (true, _) => ("(?m:^)", "(?m:$)"),
+            (_, true) => (r"(?:^|\W)", r"(?:\W|$)"),
+            _ => ("", ""),
+        };
+        let mut matcher = Self { strings: Vec::new(), expressions: Vec::new() };
+        for pattern in patterns.iter().flat_map(|pattern| pattern.text.split('\n')) {
+            let is_fixed =
+                parsed.has("--fixed-strings") || process.name == "fgrep" || regex_lite::escape(pattern) == pattern;
+            if is_fixed && !ignore_case && start.is_empty() && text::is_known(pattern) {
+                matcher.strings.push(pattern.to_owned());
+                continue;
+            }
+            let is_extended = is_fixed || parsed.has("-E") || process.name != "grep";
+            let inner =
+                regex(&if is_fixed { regex_lite::escape(pattern) } else { pattern.to_owned() }, is_extended, false)?;
+            matcher.expressions.push(regex(&format!("{start}(?m:{inner}){finish}"), true, ignore_case)?);
+        }
+        Some(matcher)
+    }
+
+    fn finds(&self, text: &str) -> bool {
+        self.strings.iter().any(|string| text.contains(string))
+            || self.expressions.iter().any(|regex| regex.is_match(text))
+    }
+}
+
 fn select(process: &Process<'_, '_>, patterns: &[&Arg], input: &str) -> String {
     let parsed = process.parsed;
-    let selects = [
-        "--regexp",
-        "--invert-match",
-        "--ignore-case",
-        "--line-regexp",
-        "--word-regexp",
-        "--fixed-strings",
-        "-E",
-        "--null-data",
-        "-s",
-        "--color",
-        "-a",
-        "-Z",
-    ];
+    let selects = ["-e", "-v", "-i", "-x", "-w", "-F", "-E", "--null-data", "-s", "--color", "-a", "-Z"];
     if !parsed.has_only(&[&selects[..], &["--max-count", "--file", "-A", "-B", "-C"]].concat()) {
         return text::unknown();
     }
     let end = if parsed.has("--null-data") { '\0' } else { '\n' };
-    let compile = |pattern: &str| {
-        let is_fixed = parsed.has("--fixed-strings") || process.name == "fgrep";
-        let inner = if is_fixed {
-            regex(&regex_lite::escape(pattern), true, false)
-        } else {
-            regex(pattern, parsed.has("-E") || process.name != "grep", false)
-        }?;
-        let (start, finish) = if parsed.has("--line-regexp") {
-            ("^", "$")
-        } else if parsed.has("--word-regexp") {
-            (r"(?:^|\W)", r"(?:\W|$)")
-        } else {
-            ("", "")
-        };
-        regex(&format!("{start}(?:{inner}){finish}"), true, parsed.has("--ignore-case"))
+    let Some(matcher) = Matcher::new(process, patterns).filter(|_| parsed.has_only(&selects)) else {
+        return some_lines(input, end);
     };
-    let compiled: Option<Vec<_>> = patterns.iter().flat_map(|pattern| pattern.text.split('\n')).map(compile).collect();
-    let Some(compiled) = compiled.filter(|_| parsed.has_only(&selects)) else { return some_lines(input, end) };
-    let is_kept = |line: &str| {
-        !text::is_known(line) || compiled.iter().any(|pattern| pattern.is_match(line)) != parsed.has("--invert-match")
-    };
+    let is_kept = |line: &str| !text::is_known(line) || matcher.finds(line) != parsed.has("--invert-match");
     each_line(input, end, |line| is_kept(line).then(|| line.to_owned()))
 }

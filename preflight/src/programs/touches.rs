@@ -64,7 +64,7 @@ pub fn apply(process: &mut Process<'_, '_>) {
 fn create(process: &mut Process<'_, '_>, arg: &Arg) {
     match process.locate(arg, true) {
         Some(path) if process.state.disk.kind(&path).is_none() => {
-            drop(process.run.write_path(process.state, &path, arg, Write::Append, ""))
+            process.run.write_path(process.state, &path, arg, Write::Append, "");
         }
         Some(path) => process.state.disk.assure(&path),
         None => process.state.disk.may_have_more = true,

@@ -332,7 +332,7 @@ impl Reader {
         Ok(Word { parts: vec![Part::Double(parts)], span: text.span_of(heredoc.delimiter.span) })
     }
 
-    /// The parser takes `{a, b}` for one word, so one of its words may be several.
+    /// In zsh the parser takes `{a, b}` for one word, so one of its words may be several.
     fn words<'w>(&mut self, text: Text<'_>, words: impl IntoIterator<Item = &'w shuck::Word>) -> Result<Vec<Word>> {
         let mut read = Vec::new();
         for word in words {
@@ -373,11 +373,4 @@ fn substitution_extents(parts: &[shuck::WordPartNode], base: usize, extents: &mu
             _ => {}
         }
     }
-}
-
-/// The length of the `$( )` that `text` starts with.
-pub(super) fn substitution_length(text: &str) -> Option<usize> {
-    let word = shuck_parser::parser::Parser::parse_word_string(text);
-    let first = word.parts.first()?;
-    matches!(first.kind, shuck::WordPart::CommandSubstitution { .. }).then(|| first.span.end.offset())
 }

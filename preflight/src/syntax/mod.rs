@@ -3,6 +3,7 @@
 //! shuck-parser gives the commands and the extent of each word. Quoting inside a word is read here, from the source,
 //! because one misread backslash changes a target. Where the text is plain POSIX, conch-parser reads it again.
 
+mod first_reading;
 mod lower;
 mod parameter;
 mod second_reading;
@@ -11,7 +12,7 @@ mod word;
 
 use std::collections::HashSet;
 
-use shuck_parser::parser::{Parser, ShellDialect, ShellProfile};
+use first_reading::first_reading;
 
 pub use tree::*;
 pub use word::unescape;
@@ -55,7 +56,7 @@ pub fn parse_start(text: &str, dialect: Dialect) -> List {
     if most_open_brackets(text) > MAX_OPEN_BRACKETS {
         return List::new();
     }
-    let parsed = parser(text, dialect).parse();
+    let parsed = first_reading(text, dialect);
     let error_line = parsed.is_err().then(|| parsed.strict_error()).map(|shuck_parser::Error::Parse { line, .. }| line);
     let line_starts = text
         .match_indices('\n')
@@ -73,7 +74,7 @@ pub fn is_incomplete(text: &str, dialect: Dialect) -> bool {
     // The text is whole when a line added to it comes out as a command of its own.
     let probe = format!("{text}{}next_line\n", if text.ends_with('\n') { "" } else { "\n" });
     let start = probe.len() - "next_line\n".len();
-    let parsed = parser(&probe, dialect).parse();
+    let parsed = first_reading(&probe, dialect);
     if parsed.is_ok() {
         return parsed.file.body.last().is_none_or(|last| last.span.start.offset() != start);
     }
@@ -81,12 +82,6 @@ pub fn is_incomplete(text: &str, dialect: Dialect) -> bool {
     line == 0
         || line >= probe.lines().count()
         || ["unterminated", "end of", "unclosed"].iter().any(|s| message.contains(s))
-}
-
-fn parser(text: &str, dialect: Dialect) -> Parser<'_> {
-    // `sh` is often bash, and reading bash's forms can only find more commands.
-    let dialect = if dialect == Dialect::Zsh { ShellDialect::Zsh } else { ShellDialect::Bash };
-    Parser::with_limits_and_profile(text, usize::MAX, 100_000 + 16 * text.len(), ShellProfile::native(dialect))
 }
 
 fn most_open_brackets(text: &str) -> usize {
@@ -157,7 +152,7 @@ struct Reader {
 impl Reader {
     fn program(&mut self, text: Text<'_>) -> Result<List> {
         self.count_parsed(text.source)?;
-        let parsed = parser(text.source, self.dialect).parse();
+        let parsed = first_reading(text.source, self.dialect);
         if parsed.is_err() {
             let error = parsed.strict_error().to_string();
             return Err(if ["too deep", "nesting", "depth"].iter().any(|sign| error.contains(sign)) {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::lower::substitution_length;
+use super::first_reading::substitution_length;
 use super::{List, Part, Reader, Result, SyntaxError, Text, Word};
 use crate::Dialect;
 
@@ -213,7 +213,8 @@ impl Reader {
             Some(&(_, end)) => Some(end),
             None => {
                 self.count_parsed(cursor.rest())?;
-                substitution_length(&format!("${}", cursor.rest())).map(|length| start + length)
+                // The blank keeps `$((a) | b)` from being taken for arithmetic.
+                substitution_length(&format!("$( {}", &cursor.rest()[1..])).map(|length| start + length - 1)
             }
         };
         let end = end.filter(|&end| end > start + 2 && cursor.text.source.get(end - 1..end) == Some(")"));

@@ -1,0 +1,48 @@
+//! Calling shuck-parser, with the things that it misreads hidden from it.
+//!
+//! Words are read from the real source afterwards, so a stand-in of the same length changes nothing but the parse.
+
+use shuck_ast::WordPart;
+use shuck_parser::parser::{ParseResult, Parser, ShellDialect, ShellProfile};
+
+use crate::Dialect;
+
+pub fn first_reading(text: &str, dialect: Dialect) -> ParseResult {
+    // `sh` is often bash, and reading bash's forms can only find more commands.
+    let profile = || ShellProfile::native(if dialect == Dialect::Zsh { ShellDialect::Zsh } else { ShellDialect::Bash });
+    let parse =
+        |text: &str| Parser::with_limits_and_profile(text, usize::MAX, 100_000 + 16 * text.len(), profile()).parse();
+    // It expands aliases itself, and then loses its place.
+    let text = text.replace("alias", "alia_");
+    let masked = (dialect != Dialect::Zsh && text.contains(['{', '}'])).then(|| without_literal_braces(&text));
+    // A quoted brace can mislead the masking. Without it, a misread word is still caught when the word is read.
+    masked.map(|masked| parse(&masked)).filter(ParseResult::is_ok).unwrap_or_else(|| parse(&text))
+}
+
+/// The length of the `$( )` that `text` starts with.
+pub fn substitution_length(text: &str) -> Option<usize> {
+    let word = Parser::parse_word_string(text);
+    let first = word.parts.first()?;
+    matches!(first.kind, WordPart::CommandSubstitution { .. }).then(|| first.span.end.offset())
+}
+
+/// It reads a word on from `{` to the next `}`, over blanks and operators alike, and refuses a `}` in a word.
+fn without_literal_braces(text: &str) -> String {
+    const BREAKS: [char; 10] = [' ', '\t', '\n', ';', '&', '|', '(', ')', '<', '>'];
+    let (mut masked, mut closers_due) = (text.to_owned(), 0usize);
+    for (at, brace) in text.match_indices(['{', '}']).filter(|(at, _)| !text[..*at].ends_with('\\')) {
+        let (before, after) = (&text[..at], &text[at + 1..]);
+        let stands_alone = (before.is_empty() || before.ends_with(BREAKS) || before.ends_with('`'))
+            && (after.is_empty() || after.starts_with(BREAKS) || after.starts_with(['`', '\\']));
+        let past_name = || after.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        let opens_name = || before.ends_with('$') || past_name().starts_with("}<") || past_name().starts_with("}>");
+        if brace == "{" && opens_name() {
+            closers_due += 1;
+        } else if brace == "}" && closers_due > 0 {
+            closers_due -= 1;
+        } else if !stands_alone {
+            masked.replace_range(at..=at, "%");
+        }
+    }
+    masked
+}
