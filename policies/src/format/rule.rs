@@ -47,10 +47,11 @@ impl Rule {
 }
 
 /// What may stand between braces in a rule's command.
-pub const PLACEHOLDERS: [&str; 16] = [
+pub const PLACEHOLDERS: [&str; 17] = [
     "sql",
     "sql-file",
     "database",
+    "dump",
     "redis",
     "mongo",
     "mongo-file",

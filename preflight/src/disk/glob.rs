@@ -73,7 +73,8 @@ impl Search<'_> {
             let exists = !must_check || self.disk.kind(&self.disk.resolve(folder, relative, false)?).is_some();
             return exists.then(|| (format!("{text}{name}"), PathBuf::new()));
         }
-        let path = self.disk.resolve(folder, relative, true).filter(|path| self.disk.is_dir(path))?;
+        let may_be_folder = |path: &PathBuf| self.disk.is_dir(path) || self.disk.is_out_of_sight(path);
+        let path = self.disk.resolve(folder, relative, true).filter(may_be_folder)?;
         Some((format!("{text}{name}/"), path))
     }
 

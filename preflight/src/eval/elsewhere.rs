@@ -37,7 +37,9 @@ impl<'a> Run<'a> {
         let mut there = State { disk: Disk::unseen(), input, output, ..State::default() };
         (there.variables.inherited, there.variables.unsure) = (Inherited::Nothing, true);
         there.variables.set(CWD, Value::scalar(&machine.cwd));
-        there.variables.export("HOME", Elsewhere::HOME);
+        for (name, value) in [("HOME", Elsewhere::HOME), ("PWD", &machine.cwd), ("TMPDIR", "/tmp"), ("CDPATH", "")] {
+            there.variables.export(name, value);
+        }
         machine.variables.iter().for_each(|(name, value)| there.variables.export(name, value));
         for volume in &machine.volumes {
             let entry = volume.host.as_ref().and_then(|host| state.disk.entry(host));

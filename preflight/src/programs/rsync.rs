@@ -87,6 +87,12 @@ pub fn rsync(process: &mut Process<'_, '_>) -> Status {
         }
         return Status::Either;
     }
+    if parsed.has_any(&DELETE_OPTIONS)
+        && process.locate(destination, true).is_some_and(|path| process.state.disk.is_out_of_sight(&path))
+    {
+        process.run.delete(process.state, destination, true);
+        return Status::Either;
+    }
     let existing = match parsed.has("--backup") {
         _ if parsed.has("--ignore-existing") => Existing::Kept,
         true => Existing::BackedUp(parsed.text("--suffix").unwrap_or("~").to_owned()),

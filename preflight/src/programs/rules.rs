@@ -17,8 +17,9 @@ pub fn apply(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spe
     if is_about(INTERPRETERS, name) {
         // Before the script come options, and settings such as `memory_limit=1G` that are their values.
         let is_script = |arg: &Arg| !arg.text.starts_with('-') && !arg.text.contains('=');
-        let script = args.iter().position(is_script).filter(|&at| !args[..at].iter().any(|arg| arg.text == "-m"));
-        script.into_iter().for_each(|at| apply_to(run, state, args[at].file_name(), &args[at + 1..], spelling));
+        if let Some(at) = args.iter().position(is_script) {
+            apply_to(run, state, args[at].file_name(), &args[at + 1..], spelling);
+        }
     }
 }
 

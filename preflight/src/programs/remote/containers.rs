@@ -1,9 +1,10 @@
 //! Commands that run inside a container.
 
 use crate::arg::Arg;
-use crate::eval::Status;
+use crate::eval::{Flow, Status};
 use crate::judge::{Elsewhere, Volume};
 use crate::programs::{Parsed, Process, execute};
+use crate::text;
 
 /// The options of `run` and `exec` that take no value. There are far fewer of these than of the others.
 const SWITCHES: &str = "--rm --detach --interactive --tty --privileged --init --read-only --no-deps --build --quiet \
@@ -84,6 +85,12 @@ pub fn kubectl(process: &mut Process<'_, '_>) -> Status {
         let dashes = process.args.iter().position(|arg| arg.text == "--");
         let command = dashes.map_or(&operands[2..], |at| &process.args[at + 1..]);
         run_in(process, Elsewhere { is_new: verb.text == "run", ..Elsewhere::machine(&pod.text) }, command);
+    } else if let [verb, kind, ..] = operands.as_slice()
+        && verb.text == "get"
+        && process.parsed.text("--output") == Some("name")
+    {
+        // The kind decides what a `delete` that is fed these would lose.
+        return process.print_line(&format!("{}/{}", kind.text, text::NAME)).join(Status::Failure);
     }
     process.opaque()
 }
@@ -94,7 +101,7 @@ fn run_in(process: &mut Process<'_, '_>, container: Elsewhere, command: &[Arg]) 
         run.child(state, |run, state| {
             run.nested(state, "", spelling, |run, mut state| {
                 let status = execute(run, &mut state, command, spelling);
-                crate::eval::Flow::next(state, status)
+                Flow::next(state, status)
             })
         })
     });

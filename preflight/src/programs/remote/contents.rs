@@ -2,19 +2,16 @@
 
 use groundstop_policies::Rule;
 
-use super::sql::included_file;
 use super::stores::{manifest_loss, mongo_loss, redis_loss};
-use super::{Capture, http, http_loss, listed, sql_loss, ssh};
+use super::{Capture, http, http_loss, listed, ssh};
 use crate::arg::{Arg, Spelling};
 use crate::effect::{Effect, Scope};
-use crate::eval::{Run, State, Write};
+use crate::eval::{Run, State};
 use crate::judge::Elsewhere;
 use crate::text;
 
 /// How much of a file of statements is read.
 const MAX_FILE_BYTES: usize = 8 << 20;
-/// Files that one client's input may include.
-const MAX_INCLUDES: usize = 64;
 
 pub struct Matched<'m, 'a> {
     pub run: &'m mut Run<'a>,
@@ -36,17 +33,20 @@ impl Matched<'_, '_> {
             self.run.emit(&self.state.disk, Effect::Ruled { rule: self.rule, detail: &detail }, self.spelling);
         }
         self.shell();
+        if self.captures.iter().any(|capture| capture.kind == "dump") {
+            self.print_drops();
+        }
         if self.captures.iter().any(|capture| capture.kind == "secret") {
             self.run.print_stored_secret(self.state, self.spelling);
         }
     }
 
-    fn args_of(&self, kind: &str) -> Vec<Arg> {
+    pub(super) fn args_of(&self, kind: &str) -> Vec<Arg> {
         self.captures.iter().filter(|it| it.kind == kind).filter_map(|it| it.arg.clone()).collect()
     }
 
     /// The text of each `{kind}` and `{kind-file}`, in order.
-    fn texts(&mut self, kind: &str) -> Vec<String> {
+    pub(super) fn texts(&mut self, kind: &str) -> Vec<String> {
         let is_wanted = |capture: &&Capture<'_>| capture.kind.trim_end_matches("-file") == kind;
         let wanted: Vec<_> =
             self.captures.iter().filter(is_wanted).map(|it| (it.kind != kind, it.arg.clone())).collect();
@@ -71,7 +71,7 @@ impl Matched<'_, '_> {
         content.as_deref().filter(is_unread).unwrap_or(&input[at..]).to_owned()
     }
 
-    fn file(&mut self, name: &str) -> String {
+    pub(super) fn file(&mut self, name: &str) -> String {
         if matches!(name, "-" | "/dev/stdin") {
             return self.input();
         }
@@ -79,37 +79,6 @@ impl Matched<'_, '_> {
         let content = path.and_then(|path| self.state.disk.read_start(&path, MAX_FILE_BYTES));
         self.run.spend(content.as_ref().map_or(0, |content| content.len() / 256));
         content.map_or_else(text::unknown, |content| content.trim_start_matches('\u{feff}').to_owned())
-    }
-
-    fn with_includes(&mut self, sql: &str, left: &mut usize) -> String {
-        let lines = sql.lines().map(|line| match included_file(line).filter(|_| *left > 0) {
-            Some(file) => {
-                *left -= 1;
-                let included = self.file(file);
-                self.with_includes(&included, left) + "\n;"
-            }
-            None => line.to_owned(),
-        });
-        lines.collect::<Vec<_>>().join("\n")
-    }
-
-    fn sql(&mut self) -> Option<String> {
-        let sql = self.texts("sql").join("\n;\n");
-        let sql = self.with_includes(&sql, &mut { MAX_INCLUDES });
-        let lost = sql_loss(&sql, self.name)?;
-        let Some(database) = self.args_of("database").into_iter().next() else { return Some(lost) };
-        let name = database.text.strip_prefix("file:").and_then(|uri| uri.split('?').next()).unwrap_or(&database.text);
-        let lost = format!("{lost} in {name}");
-        // A database in a file is as valuable as that file.
-        let path = self.run.locate(self.state, name, true).filter(|_| !name.starts_with("md:"));
-        match path {
-            _ if name.is_empty() || name == ":memory:" => None,
-            Some(path) if !self.run.would_refuse_overwrite(&self.state.disk, &path) => {
-                self.run.write(self.state, &database.with(name), Write::Edit, &text::unknown());
-                None
-            }
-            _ => Some(lost),
-        }
     }
 
     fn redis(&mut self) -> Option<String> {

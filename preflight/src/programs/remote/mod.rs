@@ -6,6 +6,7 @@ mod contents;
 mod crontab;
 mod http;
 mod sql;
+mod sql_client;
 mod ssh;
 mod stores;
 

@@ -34,13 +34,6 @@ pub fn sql_loss(sql: &str, client: &str) -> Option<String> {
     super::listed(session.lost.iter().map(|loss| loss.words.replace(UNKNOWN, "…")))
 }
 
-/// The file that a line of a client's input includes: `\i`, `.read`, `source` or `:r`.
-pub fn included_file(line: &str) -> Option<&str> {
-    let (command, file) = line.trim().split_once(' ')?;
-    let includes = ["\\i", "\\ir", "\\include", ".read", "source", "\\.", ":r"];
-    includes.contains(&&*command.to_ascii_lowercase()).then(|| file.trim_matches([' ', ';', '\'', '"']))
-}
-
 /// Takes out the lines that are for the client, and the rows that follow `COPY … FROM stdin`.
 fn without_client_commands(sql: &str) -> String {
     let mut in_rows = false;
