@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::streams::Output;
 use super::variables::{ARGUMENTS, CWD};
 use super::{End, Flow, Run, State, Status, Value, joined};
 use crate::arg::{Arg, Source, Spelling};
@@ -156,6 +157,14 @@ impl Run<'_> {
         self.child_shell(state, shell, |run, state| {
             run.nested(state, name, &spelling, |run, state| run.within(state, source.clone(), Self::evaluate_source))
         })
+    }
+
+    /// What a task prints, without its final line ends.
+    pub fn task_output(&mut self, state: &mut State, shell: &Shell, source: &Rc<Source>) -> String {
+        let outer = std::mem::replace(&mut state.output, Output::capture());
+        self.run_task(state, shell, "", source);
+        let texts = std::mem::replace(&mut state.output, outer).texts();
+        text::covering(&texts.iter().map(|text| text.trim_end_matches('\n')).collect::<Vec<_>>())
     }
 
     /// Sets up a shell that has just started.

@@ -1,12 +1,17 @@
 //! Programs that run a project's own code: package scripts, recipes, and commands handed to another session.
 
+mod just;
+mod make;
 mod managers;
 mod package;
 mod script_runners;
 mod sessions;
 
+use std::path::Path;
 use std::rc::Rc;
 
+pub use just::just;
+pub use make::make;
 pub use managers::package_manager;
 pub use script_runners::{concurrently, run_all, workspace_runner};
 pub use sessions::{at, screen, tmux};
@@ -22,6 +27,11 @@ fn source_at(caller: &Spelling, file: &str, line: usize, code: &str) -> Rc<Sourc
 
 fn plain_shell(dialect: Dialect) -> Shell {
     Shell { dialect, ..Shell::default() }
+}
+
+/// A project's file as its author meant it, whatever its byte order mark and line ends.
+fn read_file(state: &State, path: &Path) -> Option<String> {
+    Some(state.disk.read(path)?.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
 fn shell_command(code: &Arg) -> [Arg; 3] {
