@@ -168,7 +168,7 @@ fn rule_mistake(rule: &Rule) -> Option<String> {
     let message = if rule.id.is_empty() {
         "a rule needs an `id`"
     } else if !rule.names_programs() {
-        "a rule needs `commands` or `programs`"
+        "a rule needs `commands`"
     } else if rule.decision == Decision::Allowed {
         "the strictest finding wins, so a rule cannot allow; use `disable`"
     } else {

@@ -14,14 +14,8 @@ table! {
         pub boundary: Option<Boundary>,
         /// What the rule is about, any one of which is enough: a program, then words in order and options in any order.
         /// `a|b` is either, `*` matches within a word, `...` skips words, `!x` must be absent, and a placeholder such
-        /// as `{sql}` says what an argument is. The guard's own code applies rules with no `commands` or `programs`.
+        /// as `{sql}` says what an argument is. The guard's own code applies rules that have none.
         pub commands: Texts,
-        /// Programs that the rule is about whenever `words` and `flags` are there.
-        pub programs: Texts,
-        /// Operands that must be there, in this order. `a|b` is either, and `*` matches within one.
-        pub words: Texts,
-        /// Options that must all be there. `-a|--all` is either.
-        pub flags: Texts,
         /// Not with any of these: an option, a word, `NAME=value` in the environment, or a whole command.
         pub unless: Texts,
         /// Commands that this rule must find fault with.
@@ -38,7 +32,7 @@ impl Rule {
     }
 
     pub fn names_programs(&self) -> bool {
-        !self.commands.is_empty() || !self.programs.is_empty()
+        !self.commands.is_empty()
     }
 
     pub fn may_be_disabled(&self) -> bool {

@@ -1,4 +1,4 @@
-//! `curl` and `wget`: the files that they write, and the files that they send.
+//! `curl`, `wget` and HTTPie: the files that they write, and the files that they send.
 
 use super::Process;
 use crate::arg::Arg;
@@ -38,9 +38,15 @@ fn send_given(process: &mut Process<'_, '_>) {
         let name = header.text.split(':').next().unwrap_or_default().to_ascii_lowercase();
         ["auth", "token", "key", "cookie", "secret"].iter().any(|word| name.contains(word))
     };
-    let logins = ["--user", "--oauth2-bearer", "--password", "--cookie"].into_iter().flat_map(|it| parsed.values(it));
-    let logins: Vec<_> =
-        parsed.values("--header").filter(authenticates).chain(logins).map(|it| it.spelling.span).collect();
+    let logins =
+        ["--user", "--auth", "--oauth2-bearer", "--password", "--cookie"].into_iter().flat_map(|it| parsed.values(it));
+    let logins: Vec<_> = parsed
+        .values("--header")
+        .chain(&parsed.operands)
+        .filter(authenticates)
+        .chain(logins)
+        .map(|it| it.spelling.span)
+        .collect();
     for arg in process.args.iter().filter(|arg| arg.text.contains(text::SECRET) && !logins.contains(&arg.spelling.span))
     {
         process.run.expose(process.state, &arg.text);
@@ -82,6 +88,14 @@ pub fn curl(process: &mut Process<'_, '_>) -> Status {
         parsed.values(option).for_each(|file| save(process, file, Write::Overwrite));
     }
     process.state.disk.may_have_more |= parsed.has("--create-dirs");
+    process.print_unknown()
+}
+
+pub fn httpie(process: &mut Process<'_, '_>) -> Status {
+    send_given(process);
+    for field in process.parsed.operands.iter().filter(|field| !field.text.contains("://")) {
+        field.text.split_once('@').into_iter().for_each(|(_, file)| send(process, &field.with(file)));
+    }
     process.print_unknown()
 }
 

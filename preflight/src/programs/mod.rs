@@ -77,6 +77,7 @@ fn model(name: &str) -> Option<Model> {
         "find" => find::find,
         "grep" => search::grep,
         "head" => filters::head,
+        "httpie" => download::httpie,
         "install" => copy::install,
         "kubectl" => remote::kubectl,
         "just" => tasks::just,

@@ -27,18 +27,14 @@ fn apply_to(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spel
     let (context, policy) = (run.context, run.context.policy);
     for rule in policy.rules_in_force() {
         let commands = || rule.commands.iter().filter(|command| is_about(command, name));
-        let is_listed = is_named(&rule.programs, name);
-        if !is_listed && commands().next().is_none() || context.by_person && rule.boundary == Some(Boundary::Guard) {
+        if commands().next().is_none() || context.by_person && rule.boundary == Some(Boundary::Guard) {
             continue;
         }
         let program = policy.programs.iter().find(|program| is_named(&program.names, name));
-        let terms = commands().chain(&*rule.flags).chain(&*rule.unless).flat_map(|it| it.split_whitespace());
+        let terms = commands().chain(&*rule.unless).flat_map(|it| it.split_whitespace());
         let options = program.map_or(&[][..], |program| &program.options);
         let invocation = Invocation::new(name, args, options, terms, |name| run.exported(state, name));
-        let mut matches: Vec<_> = commands().filter_map(|command| invocation.matching(command)).collect();
-        if is_listed && invocation.has_in_order(&rule.words) && rule.flags.iter().all(|flag| invocation.has(flag)) {
-            matches.push(Vec::new());
-        }
+        let matches: Vec<_> = commands().filter_map(|command| invocation.matching(command)).collect();
         let holds = |it: &Text| if it.contains(' ') { invocation.matching(it).is_some() } else { invocation.has(it) };
         if matches.is_empty() || invocation.asks_for_help() || rule.unless.iter().any(holds) {
             continue;

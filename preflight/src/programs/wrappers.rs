@@ -63,7 +63,10 @@ pub fn program_of_package(policy: &Policy, package: &str) -> String {
         scoped.map_or(package, |(_, name)| name).split(['@', '=', '<', '>', '~', '[']).next().unwrap_or_default();
     let is_known = |name: &&str| {
         policy.programs.iter().any(|program| is_named(&program.names, name))
-            || policy.rules_in_force().any(|rule| is_named(&rule.programs, name))
+            || policy
+                .rules_in_force()
+                .flat_map(|rule| &*rule.commands)
+                .any(|command| super::remote::is_about(command, name))
     };
     match scoped {
         Some((scope, _)) if name == "cli" => scope.to_owned(),

@@ -38,10 +38,13 @@ macro_rules! tables {
 
 tables! {
     boundaries,
+    databases,
     evaluation,
     file_programs,
+    other_machines,
     recoverability,
     secrets,
+    services,
     wrapped_commands,
 }
 

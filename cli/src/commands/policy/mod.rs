@@ -65,7 +65,7 @@ fn list(policy: &Policy, as_json: bool, out: &mut dyn Write) -> Reported {
             .iter()
             .map(|layer| json!({"path": layer.path.to_string_lossy(), "held_back": layer.held_back}))
             .collect();
-        let describe = |rule: &Rule| json!({"id": rule.id, "decision": rule.decision, "boundary": rule.boundary(), "summary": rule.summary, "programs": rule.programs, "commands": rule.commands, "next_step": rule.next_step});
+        let describe = |rule: &Rule| json!({"id": rule.id, "decision": rule.decision, "boundary": rule.boundary(), "summary": rule.summary, "commands": rule.commands, "next_step": rule.next_step});
         let rules: Vec<_> = policy.rules_in_force().map(describe).collect();
         report::json_line(
             out,

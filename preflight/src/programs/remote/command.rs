@@ -3,6 +3,8 @@
 //! A command is a program and terms: words in order, options in any order, and `{placeholders}` that say what an
 //! argument is. docs/remote-data.md has the grammar.
 
+use std::collections::HashSet;
+
 use crate::arg::Arg;
 use crate::pattern;
 use crate::programs::Parsed;
@@ -123,12 +125,6 @@ impl<'i> Invocation<'i> {
         self.parsed.in_order().filter(move |(spellings, _)| is_named(spellings)).filter_map(|(_, value)| value.as_ref())
     }
 
-    /// Whether `words` are among the operands in this order, with anything between them.
-    pub fn has_in_order(&self, words: &[impl AsRef<str>]) -> bool {
-        let mut operands = self.parsed.operands.iter();
-        words.iter().all(|choices| operands.any(|operand| is_one_of(choices.as_ref(), &operand.text)))
-    }
-
     /// What the placeholders of `command` stand for, if it matches.
     pub fn matching<'t>(&self, command: &'t str) -> Option<Vec<Capture<'t>>> {
         is_about(command, self.name).then_some(())?;
@@ -151,7 +147,7 @@ impl<'i> Invocation<'i> {
                 _ => words.push(term),
             }
         }
-        self.words(&words, 0, &mut captures, &mut vec![usize::MAX; words.len()]).then_some(captures)
+        self.words(&words, 0, &mut captures, &mut HashSet::new()).then_some(captures)
     }
 
     /// An operand that follows an option may be its value, unless policy has said which options take one.
@@ -160,19 +156,26 @@ impl<'i> Invocation<'i> {
         before.is_some_and(|before| before.starts_with('-') && before != "--" && !before.contains('='))
     }
 
-    /// Matches `terms` from the operand at `from`. `failed` keeps each `...` from searching the same operands again.
-    fn words<'t>(&self, terms: &[&'t str], from: usize, captures: &mut Vec<Capture<'t>>, failed: &mut [usize]) -> bool {
+    /// Matches `terms` from the operand at `from`. No term is `tried` twice at one operand, so this takes linear time.
+    fn words<'t>(
+        &self,
+        terms: &[&'t str],
+        from: usize,
+        captures: &mut Vec<Capture<'t>>,
+        tried: &mut HashSet<(usize, usize)>,
+    ) -> bool {
         let (Some((&term, later)), operands) = (terms.split_first(), &self.parsed.operands) else { return true };
-        if term == "..." {
-            let end = failed[later.len()].min(operands.len() + 1);
-            failed[later.len()] = from.min(end);
-            return (from..end).any(|index| self.words(later, index, captures, failed));
-        }
-        for index in from..operands.len() {
-            let kind = placeholder(term);
-            if (kind.is_some() || is_one_of(term, &operands[index].text))
-                && self.words(later, index + 1, captures, failed)
-            {
+        for index in from..=operands.len() {
+            if !tried.insert((terms.len(), index)) {
+                break;
+            } else if term == "..." {
+                if self.words(later, index, captures, tried) {
+                    return true;
+                }
+                continue;
+            }
+            let (Some(operand), kind) = (operands.get(index), placeholder(term)) else { break };
+            if (kind.is_some() || is_one_of(term, &operand.text)) && self.words(later, index + 1, captures, tried) {
                 // The last placeholder takes the rest.
                 let taken = index..if later.is_empty() { operands.len() } else { index + 1 };
                 let capture = |kind, at: usize| Capture {
