@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod check;
 mod codex_hook;
 mod codex_install;
 mod codex_route;
@@ -12,6 +13,7 @@ mod differential;
 mod install_shell;
 mod log;
 mod mcp;
+mod policy;
 mod shim_command;
 mod shim_interactive;
 mod shim_signals;
