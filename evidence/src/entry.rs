@@ -89,6 +89,16 @@ pub enum Event {
     /// A person at their own terminal ran it although it was blocked.
     Override {},
     Outcome(Outcome),
+    /// The store can undo the action, and holds this many files for it so far.
+    Saved {
+        files: usize,
+    },
+    /// The store's limits removed them.
+    SavesExpired {},
+    /// The action was an undo, and wholly undid these records.
+    Undid {
+        records: Vec<RecordId>,
+    },
     /// The log's limits removed the lines numbered below this.
     Expired {
         before: u64,

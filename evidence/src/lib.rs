@@ -1,4 +1,4 @@
-//! What Groundstop keeps: the log of decisions, and agents' sessions.
+//! What Groundstop keeps: the log of decisions, saved files, and agents' sessions.
 #![forbid(unsafe_code)]
 
 mod entry;
@@ -10,6 +10,7 @@ mod record;
 mod redact;
 mod reserve;
 mod session;
+mod store;
 
 pub use entry::{Entry, Event, Judgement, Layer, Outcome, RecordId};
 pub use error::Error;
@@ -19,3 +20,4 @@ pub use places::Places;
 pub use record::Record;
 pub use redact::redact;
 pub use session::Session;
+pub use store::{Need, RawPath, Saves, Store};

@@ -51,7 +51,7 @@ fn path_in(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-fn make_private_folder(folder: &Path) -> Result<(), Error> {
+pub(crate) fn make_private_folder(folder: &Path) -> Result<(), Error> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)
 }
 

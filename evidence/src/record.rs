@@ -36,6 +36,16 @@ pub struct Record {
     /// Why it has neither an exit status nor a signal: it timed out, was cancelled or could not start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<String>,
+    /// How many files were saved. Zero if the action only moved or created some; absent if there is nothing to undo.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub saved: Option<usize>,
+    /// The limits of age and size have removed what was saved.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub saves_expired: bool,
+    /// The records that this one undid.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub undid: Vec<RecordId>,
 }
 
 impl Record {
@@ -69,6 +79,9 @@ impl Record {
             exit_status: None,
             signal: None,
             stopped: None,
+            saved: None,
+            saves_expired: false,
+            undid: Vec::new(),
         }
     }
 
@@ -80,6 +93,9 @@ impl Record {
                 self.verdict.set_execution(Execution::Run);
             }
             Event::Outcome(outcome) => self.ended(outcome),
+            Event::Saved { files } => self.saved = self.saved.max(Some(files)),
+            Event::SavesExpired {} => self.saves_expired = true,
+            Event::Undid { records } => self.undid = records,
             Event::Expired { .. } | Event::HeadLost {} => {}
         }
     }

@@ -79,6 +79,10 @@ fn first_mistake(file: &PolicyFile, beneath: &PolicyFile) -> Option<Mistake> {
     if let Some(version) = file.version.filter(|&version| version != FORMAT_VERSION) {
         return Some(("version".into(), format!("this release reads version {FORMAT_VERSION}, not {version}")));
     }
+    let limits = [("undo.keep_days", file.undo.keep_days), ("undo.max_megabytes", file.undo.max_megabytes)];
+    if let Some((key, _)) = limits.into_iter().find(|(_, limit)| *limit == Some(0)) {
+        return Some((key.into(), format!("`{key}` must be at least 1")));
+    }
     let (paths, files) = (&file.paths, &file.files);
     let places = [
         ("frozen", &paths.frozen),

@@ -6,11 +6,13 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::{env, fmt, io};
 
-use groundstop_evidence::{Entry, Event, History, Judgement, Layer, Log, Outcome, Places, RecordId, Session};
+use groundstop_evidence::{Entry, Event, History, Judgement, Layer, Log, Outcome, Places, RecordId, Session, Store};
 use groundstop_policies::Policy;
 use groundstop_preflight::{
     Action, Context, Environment, Execution, Fault, ProcessEnvironment, Refusal, SessionFacts, Verdict, Workspace,
 };
+
+use crate::saves::{Errand, Saver};
 
 const BINARIES: [&str; 2] = ["groundstop", "groundstop-sh"];
 /// Between a call's id and the part that tells apart the records that came of it.
@@ -20,6 +22,9 @@ pub(crate) const PART_SEPARATOR: char = '#';
 pub trait Relay: Sync {
     /// Succeeds only once the entry is out of this process's hands.
     fn send(&self, entry: &Entry) -> io::Result<()>;
+
+    /// Succeeds only once the files are saved.
+    fn save(&self, errand: &Errand) -> io::Result<()>;
 }
 
 /// Who is asking. Start from [`Caller::new`] and fill in what is known.
@@ -101,7 +106,12 @@ pub struct Admission<'a> {
     recorded: Option<(String, Recorder<'a>)>,
 }
 
-impl Admission<'_> {
+impl<'a> Admission<'a> {
+    /// Saves files under this record.
+    pub fn saver(&self) -> Saver<'a> {
+        Saver::new(self.id, self.recorded.as_ref().and_then(|(_, recorder)| recorder.relay))
+    }
+
     pub fn is_blocked(&self) -> bool {
         self.verdict.is_blocked()
     }
@@ -129,6 +139,8 @@ impl Admission<'_> {
 
     /// Takes an [`Outcome`] or an `ExitStatus`.
     pub fn record_outcome(&self, outcome: impl Into<Outcome>) -> io::Result<()> {
+        // Without this, `undo` asks before it overwrites. In a sandbox the relay does it.
+        Places::find().and_then(|places| Store::new(&places).finish(self.id)).ok();
         self.add(Event::Outcome(outcome.into()))
     }
 

@@ -5,6 +5,7 @@ pub mod gate;
 pub mod hook;
 mod origin;
 pub mod relay;
+pub mod saves;
 pub mod shell;
 #[doc(hidden)]
 pub mod sys;

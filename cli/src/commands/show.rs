@@ -101,6 +101,9 @@ fn happening(event: &Event) -> String {
         Event::Outcome(Outcome::TimedOut) => "timed out".to_owned(),
         Event::Outcome(Outcome::Cancelled) => "cancelled".to_owned(),
         Event::Outcome(Outcome::NotStarted(cause)) => format!("could not start: {cause}"),
+        Event::Saved { files } => format!("files saved so far: {files}"),
+        Event::SavesExpired {} => "the saved files expired".to_owned(),
+        Event::Undid { records } => records.iter().fold("undid".to_owned(), |text, id| format!("{text} {id}")),
         Event::Expired { .. } | Event::HeadLost {} => "the log's own housekeeping".to_owned(),
     }
 }

@@ -55,6 +55,7 @@ table! {
         pub paths: Paths,
         pub files: Files,
         pub shell: ShellPolicy,
+        pub undo: UndoPolicy,
         #[serde(rename = "program")]
         pub programs: Cow<'static, [Program]>,
         #[serde(rename = "rule")]
@@ -117,6 +118,16 @@ table! {
     }
 }
 
+table! {
+    /// How long saved files are kept. All projects share one store, so only the user's own policy sets this.
+    pub struct UndoPolicy {
+        /// By default 14.
+        pub keep_days: Option<u32>,
+        /// In MiB, for all saved files together. By default 4096.
+        pub max_megabytes: Option<u32>,
+    }
+}
+
 fn append<T: Clone>(list: &mut Cow<'static, [T]>, more: Cow<'static, [T]>) {
     if !more.is_empty() {
         list.to_mut().extend(more.into_owned());
@@ -170,6 +181,8 @@ impl PolicyFile {
         prepend(&mut self.programs, top.programs);
         append(&mut self.rules, top.rules);
         self.strict = top.strict.or(self.strict);
+        self.undo.keep_days = top.undo.keep_days.or(self.undo.keep_days);
+        self.undo.max_megabytes = top.undo.max_megabytes.or(self.undo.max_megabytes);
     }
 
     /// Only what can make a verdict stricter.

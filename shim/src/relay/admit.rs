@@ -85,10 +85,16 @@ impl<'a> Admitter<'a> {
         Ok(record)
     }
 
-    fn finished(&mut self, id: RecordId) -> Result<RecordId, &'static str> {
+    /// The record of a command that is running. Only that can have files saved.
+    pub fn running(&self, id: RecordId) -> Result<RecordId, &'static str> {
         // The decision may have gone to a server that has since been killed.
         let inherited = (self.released.contains(&id) && !self.ended.contains(&id)).then_some(id);
-        let record = self.running.remove(&id).or(inherited).ok_or("no such command is running")?;
+        self.running.get(&id).copied().or(inherited).ok_or("no such command is running")
+    }
+
+    fn finished(&mut self, id: RecordId) -> Result<RecordId, &'static str> {
+        let record = self.running(id)?;
+        self.running.remove(&id);
         self.ended.insert(id);
         Ok(record)
     }

@@ -1,4 +1,4 @@
-//! Carries entries from a shim inside an agent's sandbox to the log outside it.
+//! Carries entries and saves from a shim inside an agent's sandbox to the state folder outside it.
 //!
 //! In the sandbox the state folder is read-only and sockets are refused, but a FIFO that exists can be opened. So the
 //! hook keeps a server for each session, with two FIFOs. Senders take turns by locking the folder. Each writes one
@@ -6,6 +6,7 @@
 
 mod admit;
 mod keeper;
+mod saving;
 mod sender;
 mod server;
 
@@ -47,8 +48,9 @@ struct Envelope<T> {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Request<E> {
+enum Request<E, S> {
     Append(E),
+    Save(S),
 }
 
 type Reply = Result<(), String>;

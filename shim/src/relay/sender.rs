@@ -10,6 +10,7 @@ use rustix::event::PollFlags;
 
 use super::{Channel, Envelope, MAX_MESSAGE_BYTES, REPLIES, REQUESTS, Reply, Request, wait_for};
 use crate::gate::Relay;
+use crate::saves::Errand;
 
 /// For the turn, the writing and the answer together. Longer than the log waits for its own lock.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -18,16 +19,24 @@ const NOT_RUNNING: &str =
 
 impl Relay for Channel {
     fn send(&self, entry: &Entry) -> io::Result<()> {
-        self.exchange(&Request::Append(entry)).map_err(|error| {
+        self.ask(&Request::Append(entry))
+    }
+
+    fn save(&self, errand: &Errand) -> io::Result<()> {
+        self.ask(&Request::Save(errand))
+    }
+}
+
+impl Channel {
+    fn ask(&self, request: &Request<&Entry, &Errand>) -> io::Result<()> {
+        self.exchange(request).map_err(|error| {
             let no_server = error.raw_os_error() == Some(libc::ENXIO)
                 || matches!(error.kind(), ErrorKind::NotFound | ErrorKind::BrokenPipe | ErrorKind::UnexpectedEof);
             if no_server { io::Error::other(NOT_RUNNING) } else { error }
         })
     }
-}
 
-impl Channel {
-    fn exchange(&self, body: &Request<&Entry>) -> io::Result<()> {
+    fn exchange(&self, body: &Request<&Entry, &Errand>) -> io::Result<()> {
         let deadline = Deadline(Instant::now() + PATIENCE);
         let nonce = RecordId::random();
         // The first newline ends whatever a sender that was killed left half written.

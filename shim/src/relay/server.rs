@@ -7,14 +7,16 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
-use groundstop_evidence::{Entry, Log, Places};
+use groundstop_evidence::{Entry, Event, Log, Places};
 use rustix::event::PollFlags;
 use rustix::process::{Pid, test_kill_process};
 use serde::de::IgnoredAny;
 
 use super::admit::Admitter;
 use super::keeper::Release;
+use super::saving::Saving;
 use super::{Channel, Envelope, MAX_MESSAGE_BYTES, RELEASED, Reply, Request, wait_for};
+use crate::saves::Errand;
 
 /// How often an idle server looks whether its agent is still there.
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
@@ -24,6 +26,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 struct Server<'a> {
     log: Log,
     admitter: Admitter<'a>,
+    saving: Saving<'a>,
     released: BufReader<File>,
     partial_release: String,
     owner: Option<Pid>,
@@ -44,6 +47,7 @@ pub fn serve(agent: &str, session: &str) -> io::Result<()> {
     let mut server = Server {
         log: Log::new(&places),
         admitter: Admitter::new(agent, session),
+        saving: Saving::new(&places, agent, session),
         released: BufReader::new(released),
         partial_release: String::new(),
         owner: None,
@@ -72,8 +76,9 @@ pub fn serve(agent: &str, session: &str) -> io::Result<()> {
 
 impl Server<'_> {
     fn answer(&mut self, line: &[u8]) -> Option<String> {
-        let (nonce, body) = match serde_json::from_slice::<Envelope<Request<Entry>>>(line) {
+        let (nonce, body) = match serde_json::from_slice::<Envelope<Request<Entry, Errand>>>(line) {
             Ok(Envelope { nonce, body: Request::Append(entry) }) => (nonce, self.append(entry, line.len())),
+            Ok(Envelope { nonce, body: Request::Save(errand) }) => (nonce, self.save(&errand)),
             Err(_) => {
                 let nonce = serde_json::from_slice::<Envelope<IgnoredAny>>(line).ok()?.nonce;
                 (nonce, Err("it does not know this request; restart the agent after an upgrade".to_owned()))
@@ -84,7 +89,16 @@ impl Server<'_> {
 
     fn append(&mut self, entry: Entry, bytes: usize) -> Reply {
         self.read_releases();
-        self.log.append(&self.admitter.admit(entry, bytes)?).map_err(|error| error.to_string())
+        let entry = self.admitter.admit(entry, bytes)?;
+        if matches!(entry.event, Event::Outcome(_)) {
+            self.saving.finish(entry.id);
+        }
+        self.log.append(&entry).map_err(|error| error.to_string())
+    }
+
+    fn save(&mut self, errand: &Errand) -> Reply {
+        self.read_releases();
+        self.saving.save(self.admitter.running(errand.id)?, errand)
     }
 
     fn read_releases(&mut self) {
