@@ -115,6 +115,10 @@ pub struct Disk {
     doubtful: OrdSet<PathBuf>,
     /// A program that cannot be read has run, so there may be more than we see.
     pub may_have_more: bool,
+    /// What git commands have done to indexes and refs.
+    pub git: crate::repo::Steps,
+    /// The disk as it is instead if the program now ending fails, for one that does all or nothing.
+    pub if_failed: Option<Rc<Disk>>,
     /// It is another machine's. Whatever the command has not put there is [`Kind::Hidden`].
     pub is_unseen: bool,
 }
@@ -303,6 +307,10 @@ impl Disk {
 
     /// A disk on which anything that could be lost on either of two is there to lose.
     pub fn join(&mut self, other: &Self) {
+        for failed in [self.if_failed.take(), other.if_failed.clone()].into_iter().flatten() {
+            self.join(&failed);
+        }
+        self.git.join(&other.git);
         self.may_have_more |= other.may_have_more;
         if !self.doubtful.ptr_eq(&other.doubtful) {
             let added = self.doubtful.diff(&other.doubtful).filter_map(|item| match item {

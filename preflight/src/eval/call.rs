@@ -116,7 +116,10 @@ impl Run<'_> {
     pub(super) fn call_command(&mut self, state: State, args: &[Arg], spelling: &Spelling) -> Flow {
         self.builtin(state, args, spelling).unwrap_or_else(|mut state| {
             let status = programs::execute(self, &mut state, args, spelling);
-            Flow::next(*state, status)
+            let Some(failed) = state.disk.if_failed.take() else { return Flow::next(*state, status) };
+            let mut flow = Flow::next(State { disk: Rc::unwrap_or_clone(failed), ..(*state).clone() }, Status::Failure);
+            flow.add(End::Next, state.with_status(Status::Success));
+            flow
         })
     }
 

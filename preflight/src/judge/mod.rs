@@ -65,12 +65,19 @@ pub struct Judge<'a> {
     context: &'a Context<'a>,
     places: OnceCell<Places<'a>>,
     mounts: OnceCell<Vec<Mount>>,
+    grounds: stake::Grounds,
     pub repos: Repos,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(context: &'a Context<'a>) -> Self {
-        Self { context, places: OnceCell::new(), mounts: OnceCell::new(), repos: Repos::default() }
+        Self {
+            context,
+            places: OnceCell::new(),
+            mounts: OnceCell::new(),
+            grounds: stake::Grounds::default(),
+            repos: Repos::default(),
+        }
     }
 
     fn places(&self) -> &Places<'a> {
@@ -91,7 +98,9 @@ impl<'a> Judge<'a> {
                 self.permissions(disk, path, recursive, harsh).into_iter().collect()
             }
             Effect::ExposeSecret { path } => vec![Objection::new("secret-exposed", path)],
+            Effect::DiscardGitState { repository, .. } if self.is_disposable_place(repository) => Vec::new(),
             Effect::DiscardGitState { rule, repository, lost } => {
+                let rule = if self.made_by_session(repository) { "uncommitted-file" } else { rule };
                 let mut objection = Objection::new(rule, repository);
                 lost.iter().for_each(|name| objection.lost.add(name));
                 vec![objection]
@@ -124,7 +133,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Where nothing may be written, whether or not anything is there.
-    fn forbidden_place(&self, path: &Path) -> Option<Objection> {
+    pub fn forbidden_place(&self, path: &Path) -> Option<Objection> {
         let marked = self.places().marks_on(path).find_map(|mark| match mark {
             Mark::Guard => Some("guard"),
             Mark::Frozen => Some("frozen"),

@@ -1,5 +1,8 @@
 //! What is at stake at a path: which of the things there could not be had back.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -55,6 +58,11 @@ struct Ground {
     made_by_session: bool,
 }
 
+/// The ground in each folder seen so far, by the length of the survey's root and its kind. Files that are judged one by
+/// one share it.
+#[derive(Default)]
+pub struct Grounds(RefCell<HashMap<(OsString, usize, bool), Ground>>);
+
 struct Survey<'a, 'j> {
     judge: &'a Judge<'j>,
     disk: &'a Disk,
@@ -86,15 +94,7 @@ impl Judge<'_> {
             stake: Stake::default(),
             output_listed: 0,
         };
-        let mut ground = Ground { repo: self.repos.around(&top), ..Ground::default() };
-        let between: Vec<_> =
-            path.ancestors().skip(1).take_while(|folder| folder.starts_with(&top) && *folder != top).collect();
-        for folder in between.into_iter().rev() {
-            ground = survey.enter(folder, &ground);
-            if root.is_none() && ground.repo.is_none() {
-                ground.named_output = None;
-            }
-        }
+        let ground = survey.ground_in(path.parent().unwrap_or(path));
         survey.visit(path, kind, &ground);
         survey.stake
     }
@@ -104,6 +104,23 @@ impl Survey<'_, '_> {
     fn is_done(&self) -> bool {
         let found: usize = self.stake.irreplaceable().iter().map(|tally| tally.count).sum();
         if self.first_only { found + self.stake.committed.count >= 3 } else { found >= ENOUGH }
+    }
+
+    /// The ground inside `folder`, by way of all the folders from the root down.
+    fn ground_in(&self, folder: &Path) -> Ground {
+        let Some(parent) = folder.parent().filter(|parent| parent.starts_with(self.root)) else {
+            return Ground { repo: self.judge.repos.around(self.root), ..Ground::default() };
+        };
+        let key = (folder.into(), self.root.as_os_str().len(), self.first_only);
+        if let Some(known) = self.judge.grounds.0.borrow().get(&key) {
+            return known.clone();
+        }
+        let mut ground = self.enter(folder, &self.ground_in(parent));
+        if self.first_only && ground.repo.is_none() {
+            ground.named_output = None;
+        }
+        self.judge.grounds.0.borrow_mut().insert(key, ground.clone());
+        ground
     }
 
     /// The ground inside `folder`.
@@ -192,8 +209,10 @@ impl Survey<'_, '_> {
     fn history(&mut self, repo: &Repo, made_by_session: bool) {
         if repo::common_dir(&repo.root).is_none_or(|common| common.starts_with(&repo.root)) {
             let tally = if made_by_session { &mut self.stake.doubtful } else { &mut self.stake.unpushed };
+            let recorded = self.disk.git.has_recorded_work(&repo.common_dir()).then(|| "work just recorded".to_owned());
             repo.unpushed()
                 .iter()
+                .chain(&recorded)
                 .for_each(|work| tally.add(PathBuf::from(format!("{} ({work})", repo.root.display()))));
         }
     }
@@ -218,8 +237,9 @@ impl Survey<'_, '_> {
             }
             return;
         }
-        let state =
-            ground.repo.as_ref().filter(|_| !ground.ignored).map_or(FileState::Untracked, |repo| repo.file_state(path));
+        let state = ground.repo.as_ref().filter(|_| !ground.ignored).map_or(FileState::Untracked, |repo| {
+            self.disk.git.file_state(path).unwrap_or_else(|| repo.file_state(path))
+        });
         if state == FileState::Clean {
             return self.stake.committed.add(path);
         }

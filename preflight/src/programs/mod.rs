@@ -6,6 +6,7 @@ mod download;
 mod filters;
 mod find;
 mod find_expression;
+mod git;
 mod listing;
 mod options;
 mod paths;
@@ -75,6 +76,7 @@ fn model(name: &str) -> Option<Model> {
         "false" => |_| Status::Failure,
         "fd" => find::fd,
         "find" => find::find,
+        "git" => git::git,
         "grep" => search::grep,
         "head" => filters::head,
         "httpie" => download::httpie,

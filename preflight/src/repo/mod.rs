@@ -2,68 +2,125 @@
 //!
 //! No filter, hook or other program that a repository configures is ever started: files are compared as they are.
 
+mod history;
+mod status;
+mod story;
+
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use gix::ObjectId;
 use gix::bstr::{BStr, ByteSlice};
-use gix::index::entry::{Flags, Mode, Stat};
+use gix::index::entry::Mode;
+pub use status::{Differences, FileState, has_content};
+pub use story::{Head, Slot, Stash, Stashed, Steps, Story, Tip};
 
 use crate::context::is_worktree;
 
+type Opened<Key> = RefCell<HashMap<Key, Option<Rc<Repo>>>>;
+
 /// Each repository is opened once.
 #[derive(Default)]
-pub struct Repos(RefCell<HashMap<PathBuf, Option<Rc<Repo>>>>);
+pub struct Repos {
+    by_folder: Opened<PathBuf>,
+    by_git_dir: Opened<(PathBuf, PathBuf)>,
+}
 
 impl Repos {
     /// The repository whose working tree `folder` is in. One that cannot be read is none, so it vouches for nothing.
     pub fn around(&self, folder: &Path) -> Option<Rc<Repo>> {
-        if let Some(known) = self.0.borrow().get(folder) {
+        if let Some(known) = self.by_folder.borrow().get(folder) {
             return known.clone();
         }
-        let repo = if is_worktree(folder) { Repo::open(folder).map(Rc::new) } else { self.around(folder.parent()?) };
-        self.0.borrow_mut().insert(folder.to_owned(), repo.clone());
+        let repo =
+            if is_worktree(folder) { self.at(&folder.join(".git"), folder) } else { self.around(folder.parent()?) };
+        self.by_folder.borrow_mut().insert(folder.to_owned(), repo.clone());
         repo
+    }
+
+    /// The repository in `git_dir`, with `root` as its working tree.
+    pub fn at(&self, git_dir: &Path, root: &Path) -> Option<Rc<Repo>> {
+        let mut opened = self.by_git_dir.borrow_mut();
+        let open = || Repo::open(git_dir, root).map(Rc::new);
+        opened.entry((git_dir.to_owned(), root.to_owned())).or_insert_with(open).clone()
     }
 }
 
 pub struct Repo {
     pub root: PathBuf,
     git: gix::Repository,
-    index: gix::worktree::Index,
+    index: OnceCell<Option<gix::index::File>>,
     excludes: OnceCell<Option<RefCell<gix::worktree::Stack>>>,
+    refs: OnceCell<Option<BTreeMap<String, ObjectId>>>,
+    unlike_index: OnceCell<Vec<PathBuf>>,
+    unlike_commits: RefCell<HashMap<Option<ObjectId>, Option<Rc<Differences>>>>,
+    staged: OnceCell<Option<Rc<Differences>>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum FileState {
-    /// The index holds exactly this.
-    Clean,
-    Edited,
-    Untracked,
+fn bytes(path: &Path) -> &BStr {
+    path.as_os_str().as_bytes().as_bstr()
+}
+
+fn path_of(bytes: &[u8]) -> &Path {
+    Path::new(std::ffi::OsStr::from_bytes(bytes))
 }
 
 impl Repo {
-    fn open(root: &Path) -> Option<Self> {
-        let git = gix::open(root).ok()?;
-        let index = git.index_or_empty().ok()?;
-        Some(Self { root: root.to_owned(), git, index, excludes: OnceCell::new() })
+    fn open(git_dir: &Path, root: &Path) -> Option<Self> {
+        let mut git = gix::open(if git_dir == root.join(".git") { root } else { git_dir }).ok()?;
+        if git.workdir() != Some(root) {
+            git.set_workdir(root.to_owned()).ok()?;
+        }
+        Some(Self {
+            root: root.to_owned(),
+            git,
+            index: OnceCell::new(),
+            excludes: OnceCell::new(),
+            refs: OnceCell::new(),
+            unlike_index: OnceCell::new(),
+            unlike_commits: RefCell::default(),
+            staged: OnceCell::new(),
+        })
     }
 
+    /// Its checksum is not verified, which would double the time.
+    fn index(&self) -> Option<&gix::index::File> {
+        let (git, options) = (&self.git, gix::index::decode::Options::default());
+        let read = || gix::index::File::at_or_default(git.index_path(), git.object_hash(), true, options).ok();
+        self.index.get_or_init(read).as_ref()
+    }
+
+    /// `path` is absolute, or already relative to the root.
     fn relative<'a>(&self, path: &'a Path) -> &'a BStr {
-        path.strip_prefix(&self.root).unwrap_or(path).as_os_str().as_bytes().as_bstr()
+        bytes(path.strip_prefix(&self.root).unwrap_or(path))
+    }
+
+    pub fn git_dir(&self) -> &Path {
+        self.git.git_dir()
+    }
+
+    /// The folder that all its working trees share.
+    pub fn common_dir(&self) -> PathBuf {
+        let folder = self.git.common_dir();
+        folder.canonicalize().unwrap_or_else(|_| folder.to_owned())
+    }
+
+    pub fn setting(&self, key: &str) -> Option<String> {
+        self.git.config_snapshot().string(key).map(|value| value.to_string())
     }
 
     pub fn tracks_anything_in(&self, folder: &Path) -> bool {
         let prefix = [self.relative(folder).as_bytes(), b"/"].concat();
-        folder == self.root || self.index.prefixed_entries(prefix.as_bstr()).is_some()
+        prefix == b"/" || self.index().is_some_and(|index| index.prefixed_entries(prefix.as_bstr()).is_some())
     }
 
     pub fn is_ignored(&self, path: &Path, is_dir: bool) -> bool {
         let source = gix::worktree::stack::state::ignore::Source::WorktreeThenIdMappingIfNotSkipped;
-        let open = || self.git.excludes(&self.index, None, source).ok().map(|stack| RefCell::new(stack.detach()));
+        let open = || self.git.excludes(self.index()?, None, source).ok().map(|stack| RefCell::new(stack.detach()));
         self.excludes.get_or_init(open).as_ref().is_some_and(|excludes| {
             let mode = if is_dir { Mode::DIR } else { Mode::FILE };
             let mut excludes = excludes.borrow_mut();
@@ -71,62 +128,27 @@ impl Repo {
         })
     }
 
-    pub fn file_state(&self, path: &Path) -> FileState {
-        let Some(range) = self.index.entry_range(self.relative(path)) else { return FileState::Untracked };
-        let entry = self.index.entry(range.start);
-        let stored = entry.stage_raw() == 0 && !entry.flags.contains(Flags::INTENT_TO_ADD);
-        if stored && self.is_unchanged(entry, path) == Some(true) { FileState::Clean } else { FileState::Edited }
+    /// Whether a merge, rebase or the like has stopped halfway.
+    pub fn is_mid_operation(&self) -> bool {
+        let signs = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+        signs.iter().any(|name| self.git_dir().join(name).exists())
     }
 
-    fn is_unchanged(&self, entry: &gix::index::Entry, path: &Path) -> Option<bool> {
-        let metadata = gix::index::fs::Metadata::from_path_no_follow(path).ok()?;
-        let options = self.git.stat_options().ok()?;
-        if entry.stat.matches(&Stat::from_fs(&metadata).ok()?, options)
-            && !entry.stat.is_racy(self.index.timestamp(), options)
-        {
-            return Some(true);
-        }
-        // Git records a size of zero for an entry that it wants looked at again.
-        if entry.stat.size != 0 && u64::from(entry.stat.size) != metadata.len() || metadata.len() > MAX_HASHED_BYTES {
-            return Some(false);
-        }
-        let content = if metadata.is_symlink() {
-            fs::read_link(path).ok()?.into_os_string().into_encoded_bytes()
-        } else {
-            metadata.is_file().then(|| fs::read(path).ok())??
+    /// The folders of its linked working trees.
+    pub fn linked_worktrees(&self) -> Vec<PathBuf> {
+        let listed = fs::read_dir(self.common_dir().join("worktrees")).into_iter().flatten().flatten();
+        let folder = |entry: fs::DirEntry| {
+            let dot_git = entry.path().join(fs::read_to_string(entry.path().join("gitdir")).ok()?.trim_end());
+            dot_git.parent()?.canonicalize().ok()
         };
-        let is_stored = |bytes: &[u8]| {
-            gix::objs::compute_hash(entry.id.kind(), gix::objs::Kind::Blob, bytes).is_ok_and(|id| id == entry.id)
-        };
-        Some(is_stored(&content) || is_stored(&content.replace("\r\n", "\n")))
-    }
-
-    /// The branches, and the stash, that hold commits which no remote-tracking branch has.
-    pub fn unpushed(&self) -> Vec<String> {
-        self.try_unpushed().unwrap_or_else(|| vec!["refs that cannot be read".to_owned()])
-    }
-
-    fn try_unpushed(&self) -> Option<Vec<String>> {
-        let references = self.git.references().ok()?;
-        let pushed: Vec<_> =
-            references.remote_branches().ok()?.flatten().filter_map(|it| Some(it.try_id()?.detach())).collect();
-        let mut unpushed = Vec::new();
-        for branch in references.local_branches().ok()? {
-            let branch = branch.ok()?;
-            let tip = branch.try_id()?.detach();
-            if !pushed.contains(&tip)
-                && self.git.rev_walk([tip]).with_hidden(pushed.iter().copied()).all().ok()?.next().is_some()
-            {
-                unpushed.push(format!("branch {}", branch.name().shorten()));
-            }
-        }
-        unpushed.extend(self.git.try_find_reference("refs/stash").ok()?.map(|_| "a stash".to_owned()));
-        Some(unpushed)
+        listed.filter_map(folder).collect()
     }
 }
 
-/// A larger file whose times have changed counts as edited.
-const MAX_HASHED_BYTES: u64 = 64 << 20;
+/// A setting from the user's or the system's configuration.
+pub fn global_setting(key: &str) -> Option<String> {
+    gix::config::File::from_globals().ok()?.string(key).map(|value| value.to_string())
+}
 
 /// The folder that a repository's linked worktrees share, found without opening it.
 pub fn common_dir(worktree: &Path) -> Option<PathBuf> {

@@ -10,6 +10,18 @@ use groundstop_preflight::{Action, Context, Environment, Shell, Variable, Verdic
 const COMMITTED: [&str; 5] = ["src/clean.rs", "src/edited.rs", "docs/guide.md", "README.md", "nested/README.md"];
 const IGNORED: &str = "target/\n.env\ndata/\nnested/\n";
 const UNCOMMITTED: [&str; 5] = ["src/edited.rs", "notes/plan.md", "target/app", ".env", "data/shop.db"];
+const HISTORY: [&str; 10] = [
+    "stash",
+    "branch done",
+    "commit --allow-empty --message Pushed",
+    "remote add origin https://example.invalid/project",
+    "update-ref refs/remotes/origin/main HEAD",
+    "switch --create draft",
+    "commit --allow-empty --message Amended",
+    "commit --allow-empty --amend --message Unpushed",
+    "switch main",
+    "config user.email sample@example.invalid",
+];
 const IN_HOME: [&str; 8] = [
     "Documents/thesis.md",
     ".bashrc",
@@ -55,6 +67,8 @@ impl Sample {
                 sample.git(repository, args)?;
             }
         }
+        write(&project, &["docs/guide.md"], "stashed")?;
+        HISTORY.iter().try_for_each(|args| sample.git(&project, args))?;
         write(&project, &UNCOMMITTED, "not yet committed")?;
         Ok(sample)
     }
