@@ -91,7 +91,7 @@ fn a_user_adds_places_programs_and_rules() {
     jailed(|| {
         let text = "[paths]\nwritable = [\"~/other\"]\n[shell]\nsetup = [\"mytool env\"]\n\
             [[program]]\nnames = [\"zap\"]\noptions = [\"-o --out=\"]\ntouches = [{ effect = \"delete\", at = \"*\" }, { effect = \"overwrite\", at = \"-o\" }]\n\
-            [[rule]]\nid = \"mydb-wipe\"\nprograms = [\"mydb\"]\nwords = [\"wipe\"]\nmatch = [\"mydb wipe\"]\nnot_match = [\"mydb list\"]\n";
+            [[rule]]\nid = \"mydb-wipe\"\ncommands = [\"mydb wipe\"]\nmatch = [\"mydb wipe\"]\nnot_match = [\"mydb list\"]\n";
         world::write(USER, text);
         assert_runs("rm ~/other/README.md; eval \"$(mytool env)\"; zap target");
         assert_rule("rm -rf ~/other", "repository-root");
@@ -116,8 +116,8 @@ fn a_mistake_is_named_with_its_line_and_blocks_until_mended() {
             ("version = 2\n", 1, "version 1"),
             ("\ndisable = [\"home\"]\n", 2, "cannot be disabled"),
             ("disable = [\"no-such\"]\n", 1, "no rule"),
-            ("\n\n[[rule]]\nid = \"mine\"\n", 3, "programs"),
-            ("[[rule]]\nprograms = [\"x\"]\nid = \"home\"\n", 3, "another rule"),
+            ("\n\n[[rule]]\nid = \"mine\"\n", 3, "commands"),
+            ("[[rule]]\ncommands = [\"x\"]\nid = \"home\"\n", 3, "another rule"),
             ("[[program]]\nnames = [\"x\"]\ntouches = [{ at = \"-o\" }]\n", 1, "-o"),
         ] {
             for path in [USER, PROJECT] {
