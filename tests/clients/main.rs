@@ -7,6 +7,7 @@ mod support;
 mod codex;
 mod codex_terminal;
 mod harness;
+mod make;
 mod mcp;
 mod unguarded;
 mod zsh;

@@ -134,6 +134,7 @@ impl Run<'_> {
         let separators = if is_loose { self.separators(state) } else { String::new() };
         let fields = split(pieces, &separators);
         let is_found = parts.iter().any(|part| matches!(part, Part::Command(_)))
+            || fields.iter().any(|field| self.found_words.contains(&field.text))
             || self.sweeping && parts.iter().any(is_substituted);
         let scope = if fields.len() > 1 && is_loose || is_found { Scope::Swept } else { Scope::Named };
         for field in fields {

@@ -46,6 +46,9 @@ use crate::{Context, Decision, EffectKind, Span, Verdict, text};
 /// Once a command is blocked, further effects only fill out the refusal. This many are enough.
 const EFFECTS_AFTER_BLOCK: usize = 200;
 
+/// What a trap's handler runs under. It runs after an early exit too, so there a variable may well be unset.
+const TRAP: &str = "trap handler";
+
 /// Working out what `find` or `cat` would print is slow and seldom matters, so it is first left unknown. If that
 /// turns out to matter, the command is evaluated again in detail.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,6 +65,9 @@ struct Choices {
     /// For each read: the index taken, and how many there are.
     taken: Vec<(usize, usize)>,
     next: usize,
+    /// On this try, code behind the command reads as unset a variable that it sets on another path. Branches are
+    /// joined without their conditions, so this may be a path that cannot happen.
+    assumes_unset: bool,
 }
 
 /// One evaluation of one action.
@@ -93,6 +99,8 @@ pub struct Run<'a> {
     in_condition: bool,
     /// This is the body of a loop over files that were found, not named.
     pub sweeping: bool,
+    /// Words that a task runner found, and wrote into the shell text that is now running.
+    pub found_words: BTreeSet<String>,
     /// The files whose content the current statement has read.
     reads: Vec<PathBuf>,
     /// The last secret read, and the word that named it.
@@ -143,6 +151,7 @@ impl<'a> Run<'a> {
             fresh_names: 0,
             in_condition: false,
             sweeping: false,
+            found_words: BTreeSet::new(),
             reads: Vec::new(),
             secret: None,
             visit: None,
@@ -185,6 +194,11 @@ impl<'a> Run<'a> {
                     self.findings.add_built_in("strict-opaque", effect.kind(), spelling, program);
                 }
             }
+            Effect::Delete { .. } | Effect::Overwrite { .. } | Effect::Permissions { .. }
+                if self.choices.assumes_unset && self.is_outside_home(disk, &effect) =>
+            {
+                self.emit(disk, Effect::RunOpaque { program: "a path on which a variable is unset" }, spelling)
+            }
             Effect::Uncertain { .. } if self.need_detail() => {}
             Effect::Uncertain { cause, .. } if self.source.followed => {
                 self.emit(disk, Effect::RunOpaque { program: cause }, spelling)
@@ -202,6 +216,12 @@ impl<'a> Run<'a> {
                 }
             }
         }
+    }
+
+    /// Whether `effect` lands where a path does when the variable at its start is empty.
+    fn is_outside_home(&self, disk: &Disk, effect: &Effect<'_>) -> bool {
+        let is_the_users = |path: &PathBuf| path.starts_with(self.context.home) || self.judge.is_own_place(path);
+        self.judge.objections(disk, effect).iter().any(|objection| !is_the_users(&objection.resolved))
     }
 
     fn note_change(&mut self, disk: &Disk, effect: &Effect<'_>) {
@@ -298,7 +318,7 @@ impl<'a> Run<'a> {
         if count == 1 {
             return Some(0);
         }
-        let Choices { taken, next } = &mut self.choices;
+        let Choices { taken, next, .. } = &mut self.choices;
         if *next == taken.len() {
             if taken.iter().map(|(_, count)| count).product::<usize>() * count > MAX_COMBINATIONS {
                 return None;
@@ -314,8 +334,9 @@ impl<'a> Run<'a> {
         let outer = std::mem::take(&mut self.choices);
         let mut flow = Flow::default();
         loop {
+            self.choices.assumes_unset = outer.assumes_unset;
             flow.merge(evaluate(self, state.clone()));
-            let Choices { taken, next } = &mut self.choices;
+            let Choices { taken, next, .. } = &mut self.choices;
             taken.truncate(std::mem::take(next));
             while taken.pop_if(|(index, count)| *index + 1 == *count).is_some() {}
             match taken.last_mut() {
@@ -334,6 +355,11 @@ impl<'a> Run<'a> {
             return alternatives.swap_remove(0);
         }
         let Some(index) = self.choose(alternatives.len()) else { return Binding::covering(&alternatives) };
+        let is_unset = |binding: &Binding| binding.value == Value::Unset;
+        self.choices.assumes_unset |= self.source.followed
+            && is_unset(&alternatives[index])
+            && !alternatives.iter().all(is_unset)
+            && !self.calls.iter().any(|running| **running == *TRAP);
         state.variables.bind(name, alternatives[index].clone());
         alternatives.swap_remove(index)
     }

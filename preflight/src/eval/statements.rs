@@ -237,7 +237,8 @@ impl Run<'_> {
     fn run_traps(&mut self, mut state: State) -> State {
         let status = state.status;
         for (signal, handler) in std::mem::take(&mut state.traps).iter() {
-            let flow = self.as_condition(|run| run.evaluate_text(state.clone(), handler));
+            let handle = |run: &mut Self, state: State| run.as_condition(|run| run.evaluate_text(state, handler));
+            let flow = self.nested(state.clone(), super::TRAP, &handler.spelling, handle);
             let may_not_run = (signal != "EXIT").then(|| state.clone());
             state = joined(flow.into_states().chain(may_not_run)).unwrap_or(state);
         }

@@ -121,6 +121,7 @@ fn model(name: &str) -> Option<Model> {
         "true" => |_| Status::Success,
         "truncate" => write::truncate,
         "umount" => write::umount,
+        "uname" => printing::uname,
         "uniq" => filters::uniq,
         "unzip" => archives::unzip,
         "uuidgen" => printing::uuidgen,

@@ -129,6 +129,15 @@ pub fn printenv(process: &mut Process<'_, '_>) -> Status {
     process.run.exported(process.state, &name.text).map_or(Status::Failure, |value| process.print_line(&value))
 }
 
+/// Scripts and makefiles branch on the name of the system, which is the one that the guard runs on.
+pub fn uname(process: &mut Process<'_, '_>) -> Status {
+    match std::env::consts::OS {
+        "linux" if process.parsed.has_only(&["-s"]) => process.print_line("Linux"),
+        "macos" if process.parsed.has_only(&["-s"]) => process.print_line("Darwin"),
+        _ => process.print_line(&text::NAME.to_string()).join(Status::Failure),
+    }
+}
+
 pub fn whoami(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
     let is_own_name = process.name != "id" || parsed.has("-u") && parsed.has("-n") && parsed.operands.is_empty();

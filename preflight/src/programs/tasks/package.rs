@@ -182,10 +182,10 @@ impl Package {
                 let words: String = args.iter().map(|arg| format!(" {}", shell_words::quote(&arg.text))).collect();
                 let source = source_at(caller, &file, self.line_of(name), &format!("{script}{words}"));
                 state.variables.export("npm_lifecycle_event", name);
-                let outer = run.sweeping;
-                run.sweeping |= args.iter().any(|arg| arg.scope > Scope::Named);
+                let found = args.iter().filter(|arg| arg.scope > Scope::Named).map(|arg| arg.text.clone());
+                let outer = std::mem::replace(&mut run.found_words, found.collect());
                 let status = run.run_task(state, &plain_shell(Dialect::Sh), &format!("{file} {name}"), &source);
-                run.sweeping = outer;
+                run.found_words = outer;
                 status
             })
         })

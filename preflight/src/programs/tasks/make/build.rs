@@ -169,12 +169,12 @@ impl Make<'_, '_> {
             return true;
         }
         let source = source_at(self.caller, &command.place.file, command.place.line, code);
-        let outer = self.run.sweeping;
-        self.run.sweeping |= code.split_whitespace().any(|word| self.found.contains(word));
+        let found = self.found.iter().filter(|list| code.contains(*list)).flat_map(|list| list.split(' '));
+        let outer = std::mem::replace(&mut self.run.found_words, found.map(str::to_owned).collect());
         let before = command.in_doubt.then(|| self.state.disk.clone());
         let status = self.run.run_task(self.state, shell, "", &source);
         before.inspect(|before| self.state.disk.join(before));
-        self.run.sweeping = outer;
+        self.run.found_words = outer;
         let is_ignored = marks.contains('-') || command.in_doubt || self.options.has("-i") || self.rules.has(".IGNORE");
         status != Status::Failure || is_ignored
     }

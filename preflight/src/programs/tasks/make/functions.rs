@@ -148,7 +148,7 @@ impl Make<'_, '_> {
         let shell = self.shell();
         let output = self.run.task_output(self.state, &shell, &source);
         if output.contains('\n') {
-            self.found.extend(output.lines().map(str::to_owned));
+            self.found.insert(output.replace('\n', " "));
         }
         output.replace('\n', " ")
     }
@@ -168,7 +168,7 @@ impl Make<'_, '_> {
         let visited = self.run.visited;
         let names = if pattern.contains(['*', '?', '[']) {
             let names = self.state.disk.glob(&cwd, &pattern, GlobOptions::default(), &mut self.run.visited).ok();
-            names.inspect(|names| self.found.extend(names.iter().cloned()))
+            names.inspect(|names| self.found.extend((!names.is_empty()).then(|| names.join(" "))))
         } else {
             Some(Vec::from_iter(self.exists(&pattern).then_some(pattern)))
         };

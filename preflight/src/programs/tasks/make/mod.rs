@@ -47,7 +47,7 @@ struct Make<'r, 'a> {
     failed: bool,
     /// An earlier program may have made files that are not seen.
     disk_is_unsure: bool,
-    /// Names that a wildcard or a search gave.
+    /// Each list of names that a wildcard or a search gave.
     found: HashSet<String>,
 }
 
