@@ -13,6 +13,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::{Protection, Refused};
+
 /// Names a record: 16 hexadecimal digits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -98,6 +100,18 @@ pub enum Event {
     /// The action was an undo, and wholly undid these records.
     Undid {
         records: Vec<RecordId>,
+    },
+    /// What watched the command while it ran.
+    Protection(Protection),
+    /// The backstop refused a running program.
+    Refused(Refused),
+    /// It refused this many more calls than are listed.
+    MoreRefused {
+        count: u64,
+    },
+    /// What the command made outside the workspace, which later ones of its session may change.
+    Made {
+        paths: Vec<String>,
     },
     /// The log's limits removed the lines numbered below this.
     Expired {

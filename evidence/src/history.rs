@@ -46,7 +46,7 @@ impl SessionFacts for History<'_> {
         self.started - CLOCK_SLACK
     }
 
-    /// It came to be just after a command of the session that names it.
+    /// The backstop saw the session make it, or it came to be just after a command of the session that names it.
     fn made(&self, path: &Path, born: SystemTime) -> bool {
         let (name, is_folder) = (path.file_name().unwrap_or_default().to_string_lossy(), path.is_dir());
         let is_in_name = |c: char| c.is_alphanumeric() || "_-".contains(c);
@@ -62,9 +62,10 @@ impl SessionFacts for History<'_> {
                 verdict.decision == Decision::Allowed && !verdict.opaque
             };
             let delay = (born + CLOCK_SLACK).duration_since(record.time.into());
-            could_have
-                && delay.is_ok_and(|delay| delay <= if is_folder { FOLDER_WINDOW } else { FILE_WINDOW })
-                && command.match_indices(&*name).any(names_it)
+            delay.is_ok() && record.made.iter().any(|made| Path::new(made) == path)
+                || could_have
+                    && delay.is_ok_and(|delay| delay <= if is_folder { FOLDER_WINDOW } else { FILE_WINDOW })
+                    && command.match_indices(&*name).any(names_it)
         })
     }
 }

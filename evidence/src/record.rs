@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Entry, Event, Judgement, Layer, Outcome, RecordId};
+use crate::{Entry, Event, Judgement, Layer, Outcome, Protection, RecordId, Refused};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Record {
@@ -31,6 +31,17 @@ pub struct Record {
     pub policy_digest: Option<String>,
     /// A person ran it although it was blocked.
     pub overridden: bool,
+    /// `None` if the guard did not start it, so that only preflight applied.
+    pub protection: Option<Protection>,
+    /// What the backstop refused while it ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused: Vec<Refused>,
+    /// How many more calls it refused than are listed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub more_refused: Option<u64>,
+    /// What it made outside the workspace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub made: Vec<String>,
     pub exit_status: Option<i32>,
     pub signal: Option<i32>,
     /// Why it has neither an exit status nor a signal: it timed out, was cancelled or could not start.
@@ -76,6 +87,10 @@ impl Record {
             layers: vec![layer],
             policy_digest,
             overridden: false,
+            protection: None,
+            refused: Vec::new(),
+            more_refused: None,
+            made: Vec::new(),
             exit_status: None,
             signal: None,
             stopped: None,
@@ -96,6 +111,15 @@ impl Record {
             Event::Saved { files } => self.saved = self.saved.max(Some(files)),
             Event::SavesExpired {} => self.saves_expired = true,
             Event::Undid { records } => self.undid = records,
+            // A call may be run again, and the record must not claim more than held throughout.
+            Event::Protection(later) => {
+                self.protection = self.protection.take().into_iter().chain([later]).min_by_key(|it| it.backstop);
+            }
+            Event::Refused(refused) => self.refused.push(refused),
+            Event::MoreRefused { count } => {
+                self.more_refused = Some(count.saturating_add(self.more_refused.unwrap_or(0)))
+            }
+            Event::Made { paths } => self.made.extend(paths),
             Event::Expired { .. } | Event::HeadLost {} => {}
         }
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use groundstop_policies::Rule;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::EffectKind;
 
@@ -76,7 +76,7 @@ pub enum Scope {
 }
 
 /// A change to an existing file or folder that the action may make.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Change {
     /// Where it is now. For a folder, all that is under it is meant too.
     pub path: PathBuf,

@@ -10,6 +10,7 @@ mod effect;
 mod eval;
 mod judge;
 mod limits;
+mod needs;
 mod outline;
 mod patch;
 mod pattern;
@@ -27,7 +28,9 @@ pub use context::{
     Action, Context, Dialect, Environment, ProcessEnvironment, SessionFacts, Shell, Variable, Workspace,
 };
 pub use effect::Change;
+pub use judge::{Actor, Ruling, Touch, Watch};
 pub use limits::MAX_COMMAND_BYTES;
+pub use needs::{Leeway, Need};
 pub use outline::Outline;
 pub use refusal::{Refusal, printable};
 pub use shell_args::{ShellArgs, ShellInput};

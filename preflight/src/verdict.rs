@@ -74,6 +74,9 @@ pub struct Verdict {
     /// Every change to existing files that was foreseen, harmless ones included. It is not recorded.
     #[serde(skip)]
     pub changes: Vec<crate::Change>,
+    /// The programs in it that the backstop must make room for. It is not recorded.
+    #[serde(skip)]
+    pub needs: Vec<crate::Need>,
 }
 
 /// A reason to block that lies in the input or in the guard, not in what the command would do.
@@ -96,7 +99,8 @@ impl Verdict {
     pub fn from_findings(mut findings: Vec<Finding>) -> Self {
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.decision));
         let decision = findings.first().map_or(Decision::Allowed, |finding| finding.decision);
-        Self { decision, execution: Execution::NotRun, executed: false, opaque: false, findings, changes: Vec::new() }
+        let (changes, needs) = (Vec::new(), Vec::new());
+        Self { decision, execution: Execution::NotRun, executed: false, opaque: false, findings, changes, needs }
     }
 
     /// `BLOCKED`, with the cause. Failure never becomes permission.

@@ -64,6 +64,8 @@ fn describe(out: &mut dyn Write, record: &Record, entries: &[Entry]) -> io::Resu
     field(out, "workspace", record.workspace.as_deref())?;
     field(out, "policy", record.policy_digest.as_deref())?;
     field(out, "opaque", verdict.opaque.then_some("runs code that preflight cannot read"))?;
+    let protection = record.protection.as_ref().map_or_else(|| "none; preflight only".to_owned(), ToString::to_string);
+    field(out, "backstop", (!verdict.is_blocked() || record.overridden).then_some(&protection))?;
     writeln!(out)?;
     for entry in entries {
         writeln!(out, "{}  {}", report::local_time(entry.time, &zone), printable(&happening(&entry.event)))?;
@@ -104,6 +106,10 @@ fn happening(event: &Event) -> String {
         Event::Saved { files } => format!("files saved so far: {files}"),
         Event::SavesExpired {} => "the saved files expired".to_owned(),
         Event::Undid { records } => records.iter().fold("undid".to_owned(), |text, id| format!("{text} {id}")),
+        Event::Protection(protection) => format!("backstop: {protection}"),
+        Event::Refused(refused) => format!("refused: {refused}"),
+        Event::MoreRefused { count } => format!("refused {count} more calls"),
+        Event::Made { paths } => format!("made outside the workspace: {}", paths.join(", ")),
         Event::Expired { .. } | Event::HeadLost {} => "the log's own housekeeping".to_owned(),
     }
 }

@@ -35,6 +35,10 @@ impl Entry {
         match &mut entry.event {
             Event::Decision(judgement) => judgement.redact(),
             Event::Outcome(Outcome::NotStarted(cause)) => clean_excerpt(cause, &[]),
+            Event::Refused(refused) => {
+                [&mut refused.program, &mut refused.path].into_iter().for_each(|text| clean_excerpt(text, &[]));
+            }
+            Event::Made { paths } => paths.iter_mut().for_each(|path| clean_excerpt(path, &[])),
             _ => {}
         }
         entry

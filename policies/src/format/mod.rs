@@ -48,7 +48,7 @@ table! {
     pub struct PolicyFile {
         /// The format's version: 1.
         pub version: Option<u32>,
-        /// Block code that preflight cannot read.
+        /// Block code that preflight cannot read, where it would run without the backstop.
         pub strict: Option<bool>,
         /// Ids of program rules to switch off.
         pub disable: Texts,
@@ -56,6 +56,7 @@ table! {
         pub files: Files,
         pub shell: ShellPolicy,
         pub undo: UndoPolicy,
+        pub backstop: BackstopPolicy,
         #[serde(rename = "program")]
         pub programs: Cow<'static, [Program]>,
         #[serde(rename = "rule")]
@@ -128,6 +129,29 @@ table! {
     }
 }
 
+table! {
+    /// What watches a command while it runs. A command in these lists is a program's name and words that must be among
+    /// its arguments.
+    pub struct BackstopPolicy {
+        /// On unless this is `false`.
+        pub enabled: Option<bool>,
+        /// Use no more of Landlock than this version has. With 0, none of it.
+        pub max_landlock_abi: Option<u32>,
+        /// Commands that gain privileges, which the kernel forbids under the backstop. They run without it.
+        pub privileged: Texts,
+        /// Agents that sandbox their own commands. They run without the backstop.
+        pub agents: Texts,
+        /// Commands that mount, or look into other processes, which Landlock forbids. They run without the wall.
+        pub unwalled: Texts,
+        /// Commands that may replace and remove installed software.
+        pub installers: Texts,
+        /// Programs that renew their own credentials. What they replace is saved first.
+        pub credential_tools: Texts,
+        /// Programs that may change `.git`.
+        pub git: Texts,
+    }
+}
+
 fn append<T: Clone>(list: &mut Cow<'static, [T]>, more: Cow<'static, [T]>) {
     if !more.is_empty() {
         list.to_mut().extend(more.into_owned());
@@ -159,6 +183,12 @@ impl PolicyFile {
         for (list, more) in [
             (&mut self.disable, top.disable),
             (&mut self.shell.setup, top.shell.setup),
+            (&mut self.backstop.privileged, top.backstop.privileged),
+            (&mut self.backstop.agents, top.backstop.agents),
+            (&mut self.backstop.unwalled, top.backstop.unwalled),
+            (&mut self.backstop.installers, top.backstop.installers),
+            (&mut self.backstop.credential_tools, top.backstop.credential_tools),
+            (&mut self.backstop.git, top.backstop.git),
             (&mut paths.frozen, frozen),
             (&mut paths.writable, writable),
             (&mut paths.disposable, disposable),
@@ -183,6 +213,8 @@ impl PolicyFile {
         self.strict = top.strict.or(self.strict);
         self.undo.keep_days = top.undo.keep_days.or(self.undo.keep_days);
         self.undo.max_megabytes = top.undo.max_megabytes.or(self.undo.max_megabytes);
+        self.backstop.enabled = top.backstop.enabled.or(self.backstop.enabled);
+        self.backstop.max_landlock_abi = top.backstop.max_landlock_abi.or(self.backstop.max_landlock_abi);
     }
 
     /// Only what can make a verdict stricter.

@@ -41,7 +41,7 @@ use crate::disk::{Disk, Origin};
 use crate::effect::{Change, Effect};
 use crate::judge::{Findings, Judge};
 use crate::limits::{MAX_COMBINATIONS, MAX_STEPS};
-use crate::{Context, Decision, EffectKind, Span, Verdict, text};
+use crate::{Context, Decision, EffectKind, Need, Span, Verdict, text};
 
 /// Once a command is blocked, further effects only fill out the refusal. This many are enough.
 const EFFECTS_AFTER_BLOCK: usize = 200;
@@ -78,6 +78,7 @@ pub struct Run<'a> {
     source: Rc<Source>,
     findings: Findings,
     changes: BTreeSet<Change>,
+    needs: BTreeSet<Need>,
     opaque: bool,
     effects_left: usize,
     detail: Detail,
@@ -126,7 +127,12 @@ pub fn verdict(context: &Context<'_>, text: &str, evaluate: impl Fn(&mut Run<'_>
         run = attempt(Detail::Full);
     }
     let verdict = Verdict::from_findings(run.findings.finish(&context.workspace.root));
-    Verdict { opaque: run.opaque, changes: run.changes.into_iter().collect(), ..verdict }
+    Verdict {
+        opaque: run.opaque,
+        changes: run.changes.into_iter().collect(),
+        needs: run.needs.into_iter().collect(),
+        ..verdict
+    }
 }
 
 impl<'a> Run<'a> {
@@ -137,6 +143,7 @@ impl<'a> Run<'a> {
             source,
             findings: Findings::default(),
             changes: BTreeSet::new(),
+            needs: BTreeSet::new(),
             opaque: false,
             effects_left: EFFECTS_AFTER_BLOCK,
             detail,
@@ -248,6 +255,13 @@ impl<'a> Run<'a> {
     /// Notes a change to the real `path` that is judged as part of another effect.
     pub fn predict(&mut self, path: PathBuf, effect: EffectKind) {
         self.changes.insert(Change { path, effect });
+    }
+
+    /// Notes what a program that runs on this machine needs of the backstop.
+    pub fn note_needs(&mut self, name: &str, args: &[crate::arg::Arg]) {
+        if self.visit.is_none() {
+            self.needs.extend(Need::of(self.context.policy, name, args));
+        }
     }
 
     /// The guard cannot tell what would happen. In code behind the command, that makes it opaque.

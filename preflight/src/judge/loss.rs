@@ -79,7 +79,7 @@ impl Judge<'_> {
     }
 
     /// Boundaries that hold in any zone.
-    fn protected_loss(&self, path: &Path, kind: Kind, loss: Loss) -> Option<Objection> {
+    pub(super) fn protected_loss(&self, path: &Path, kind: Kind, loss: Loss) -> Option<Objection> {
         let places = self.places();
         let is_tree = loss == Loss::Delete && kind == Kind::Dir;
         if is_tree && self.holds_workspace(path) {
@@ -134,7 +134,7 @@ impl Judge<'_> {
         rule.map(|rule| Objection::new(rule, path)).into_iter().collect()
     }
 
-    fn outside_loss(&self, disk: &Disk, path: &Path, kind: Kind, zone: &Zone, loss: Loss) -> Vec<Objection> {
+    pub(super) fn outside_loss(&self, disk: &Disk, path: &Path, kind: Kind, zone: &Zone, loss: Loss) -> Vec<Objection> {
         let stake = self.survey(disk, path, kind, None);
         let mut lost = stake.committed.clone();
         stake.irreplaceable().into_iter().for_each(|tally| lost.absorb(tally));
@@ -196,7 +196,7 @@ impl Judge<'_> {
         objections
     }
 
-    fn git_dir_loss(&self, path: &Path, git_dir: &Path, root: &Path, loss: Loss) -> Option<Objection> {
+    pub(super) fn git_dir_loss(&self, path: &Path, git_dir: &Path, root: &Path, loss: Loss) -> Option<Objection> {
         let worktree = git_dir.parent()?;
         let part = path.strip_prefix(git_dir).ok()?.iter().next().map(|name| name.to_string_lossy());
         if path.extension().is_some_and(|extension| extension == "lock") {

@@ -5,6 +5,7 @@ mod findings;
 mod loss;
 mod names;
 mod places;
+mod running;
 mod secrets;
 mod stake;
 
@@ -16,6 +17,7 @@ pub use elsewhere::{Elsewhere, Volume};
 pub use findings::{Findings, fault_finding};
 use loss::Loss;
 use places::{Mark, Places, Zone};
+pub use running::{Actor, Ruling, Touch, Watch};
 
 use crate::Context;
 use crate::disk::{Disk, Kind, Mount, Origin};
@@ -134,11 +136,7 @@ impl<'a> Judge<'a> {
 
     /// Where nothing may be written, whether or not anything is there.
     pub fn forbidden_place(&self, path: &Path) -> Option<Objection> {
-        let marked = self.places().marks_on(path).find_map(|mark| match mark {
-            Mark::Guard => Some("guard"),
-            Mark::Frozen => Some("frozen"),
-            Mark::Credentials | Mark::Precious => None,
-        });
+        let marked = self.places().marks_on(path).find_map(Mark::forbidding_rule);
         let rule = marked
             .or_else(|| (path.starts_with("/dev") && self.places().zone(path) == Zone::Device).then_some("device"));
         rule.map(|rule| Objection::new(rule, path))

@@ -33,6 +33,17 @@ pub enum Mark {
     Precious,
 }
 
+impl Mark {
+    /// The rule, if nothing may be written under this mark.
+    pub fn forbidding_rule(self) -> Option<&'static str> {
+        match self {
+            Self::Guard => Some("guard"),
+            Self::Frozen => Some("frozen"),
+            Self::Credentials | Self::Precious => None,
+        }
+    }
+}
+
 /// A place from the policy: a folder, and the patterns for the names below it.
 #[derive(Debug, Clone)]
 struct Place {
@@ -54,6 +65,16 @@ impl Place {
             names_taken(&self.patterns, &rest.iter().map(|name| name.to_string_lossy()).collect::<Vec<_>>())?
         };
         Some(self.base.iter().count() + taken)
+    }
+
+    /// Whether this place may be one of the entries of `folder`.
+    fn may_be_in(&self, folder: &Path) -> bool {
+        if self.patterns.is_empty() {
+            return self.base.parent() == Some(folder);
+        }
+        folder.strip_prefix(&self.base).is_ok_and(|rest| {
+            rest.iter().count() + 1 == self.patterns.len() || self.patterns.iter().any(|name| name == "**")
+        })
     }
 }
 
@@ -195,6 +216,18 @@ impl<'a> Places<'a> {
         } else {
             zone
         }
+    }
+
+    /// Whether every file directly in `folder` has the folder's own zone and marks.
+    pub fn is_uniform(&self, folder: &Path) -> bool {
+        let mut places = self.zones.iter().map(|(place, _)| place).chain(self.marks().iter().map(|(place, _)| place));
+        !places.any(|place| place.may_be_in(folder))
+    }
+
+    /// The places of the zones that `is_wanted` picks, except those given by a pattern.
+    pub fn bases(&self, is_wanted: impl Fn(&Zone) -> bool) -> impl Iterator<Item = &Path> {
+        let wanted = self.zones.iter().filter(move |(place, zone)| place.patterns.is_empty() && is_wanted(zone));
+        wanted.map(|(place, _)| place.base.as_path())
     }
 
     /// Whether the session began in a folder such as `~` that holds `path`.

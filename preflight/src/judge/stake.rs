@@ -74,29 +74,52 @@ struct Survey<'a, 'j> {
     output_listed: usize,
 }
 
-impl Judge<'_> {
+/// What holds for everything directly in one folder.
+pub(super) struct Footing {
+    top: PathBuf,
+    in_workspace: bool,
+    ground: Ground,
+}
+
+impl Footing {
+    /// Whether the folder is build output, or inside some.
+    pub fn is_output(&self) -> bool {
+        self.ground.output_depth.is_some()
+    }
+
+    pub fn repo(&self) -> Option<&Repo> {
+        self.ground.repo.as_deref()
+    }
+}
+
+impl<'j> Judge<'j> {
     /// What is at and under the real `path`, leaving out what the command has already taken from it.
     /// `root` is the part of the workspace that holds it, if one does.
     pub(super) fn survey(&self, disk: &Disk, path: &Path, kind: Kind, root: Option<&Path>) -> Stake {
-        let repo = path.parent().and_then(|parent| self.repos.around(parent));
-        // Names above the repository or the workspace say nothing: a project may live in ~/build.
-        let top = match (root, &repo) {
-            (Some(root), _) => root,
-            (None, Some(repo)) => &repo.root,
-            (None, None) => Path::new("/"),
-        }
-        .to_owned();
-        let mut survey = Survey {
-            judge: self,
-            disk,
-            root: &top,
-            first_only: root.is_none(),
-            stake: Stake::default(),
-            output_listed: 0,
-        };
-        let ground = survey.ground_in(path.parent().unwrap_or(path));
-        survey.visit(path, kind, &ground);
+        self.survey_on(&self.footing(disk, path.parent().unwrap_or(path), root), disk, path, kind)
+    }
+
+    /// The same, given the footing of the folder that holds `path`.
+    pub(super) fn survey_on(&self, footing: &Footing, disk: &Disk, path: &Path, kind: Kind) -> Stake {
+        let mut survey = self.start_survey(footing, disk);
+        survey.visit(path, kind, &footing.ground);
         survey.stake
+    }
+
+    pub(super) fn footing(&self, disk: &Disk, folder: &Path, root: Option<&Path>) -> Footing {
+        // Names above the repository or the workspace say nothing: a project may live in ~/build.
+        let top = match root {
+            Some(root) => root.to_owned(),
+            None => self.repos.around(folder).map_or_else(|| "/".into(), |repo| repo.root.clone()),
+        };
+        let mut footing = Footing { top, in_workspace: root.is_some(), ground: Ground::default() };
+        footing.ground = self.start_survey(&footing, disk).ground_in(folder);
+        footing
+    }
+
+    fn start_survey<'a>(&'a self, footing: &'a Footing, disk: &'a Disk) -> Survey<'a, 'j> {
+        let first_only = !footing.in_workspace;
+        Survey { judge: self, disk, root: &footing.top, first_only, stake: Stake::default(), output_listed: 0 }
     }
 }
 

@@ -158,6 +158,7 @@ pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: 
         || matches!(args, [only] if only.text == "--help" || only.text == "--version");
     if !is_inert {
         rules::apply(run, state, name, args, spelling);
+        run.note_needs(name, args);
     }
     // A repository on another machine cannot be looked at, so rules alone judge git there.
     if name == "git" && state.disk.is_unseen {

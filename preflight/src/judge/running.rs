@@ -1,0 +1,421 @@
+//! The judge at run time: what becomes of one operation of a running program on one path.
+//!
+//! Preflight blocks a wholesale loss in the workspace. Here files come one at a time, so each is saved instead.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::fs;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::Judge;
+use super::loss::Loss;
+use super::names::Name;
+use super::places::{Mark, Zone};
+use super::stake::{Footing, Grounds};
+use crate::disk::{Disk, Kind};
+use crate::programs::is_named;
+use crate::repo::{self, FileState};
+use crate::{Change, Context, Leeway, Need};
+
+/// What is known of folders is forgotten when there are this many.
+const MAX_FOLDERS: usize = 50_000;
+/// Some tools that keep credentials are scripts, and run under these names.
+const INTERPRETERS: [&str; 2] = ["python*", "node"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Touch {
+    Append,
+    /// Opening it to write in place.
+    Edit,
+    Overwrite,
+    /// Renaming its own `.lock` file onto it, as git's libraries do.
+    Update,
+    /// Renaming something else onto it.
+    Replace,
+    /// Of a folder, only the empty folder itself.
+    Delete,
+    /// Of a folder, with all that is in it.
+    MoveAway,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ruling {
+    Go,
+    /// Git holds it, so it is saved only to make undo complete. If that fails, the operation goes ahead.
+    SaveIfPossible,
+    /// Save it first. Of a creation or a move, note it.
+    Save,
+    /// With the id of the rule.
+    Refuse(&'static str),
+}
+
+/// The running program. It is asked about only where that matters.
+pub trait Actor {
+    /// The file name of its executable.
+    fn name(&self) -> &str;
+}
+
+#[derive(Clone)]
+struct Site {
+    zone: Zone,
+    marks: Vec<Mark>,
+}
+
+struct Folder {
+    site: Site,
+    /// Every file in it has the same site.
+    is_uniform: bool,
+    footing: Option<Footing>,
+    git_dir: Option<PathBuf>,
+}
+
+pub struct Watch<'a> {
+    judge: Judge<'a>,
+    disk: Disk,
+    folders: HashMap<OsString, Rc<Folder>>,
+    /// Whether each nested repository holds work that is nowhere else, as it was before anything was taken from it.
+    unpushed: HashMap<PathBuf, bool>,
+    /// What preflight saw the command change, and allowed.
+    foreseen: BTreeSet<PathBuf>,
+    made: BTreeSet<PathBuf>,
+    leeway: Vec<Leeway>,
+    /// Where the hidden links in the home folder lead, and the links.
+    aliases: OnceCell<Vec<(PathBuf, PathBuf)>>,
+}
+
+impl<'a> Watch<'a> {
+    /// This reads nothing yet.
+    pub fn new(context: &'a Context<'a>) -> Self {
+        Self {
+            judge: Judge::new(context),
+            disk: Disk::default(),
+            folders: HashMap::new(),
+            unpushed: HashMap::new(),
+            foreseen: BTreeSet::new(),
+            made: BTreeSet::new(),
+            leeway: Vec::new(),
+            aliases: OnceCell::new(),
+        }
+    }
+
+    /// Takes in what preflight made of the next command. Jobs of earlier ones may still run, so theirs stands too.
+    pub fn begin(&mut self, changes: &[Change], needs: &[Need]) {
+        self.judge.repos = repo::Repos::default();
+        self.forget_folders();
+        self.unpushed.clear();
+        let earlier = std::mem::take(&mut self.made).into_iter().filter(|path| !self.judge.is_own_place(path));
+        self.foreseen.extend(earlier.chain(changes.iter().map(|change| change.path.clone())));
+        self.leeway = needs.iter().map(|need| need.leeway).collect();
+    }
+
+    /// Where programs usually write: the workspace with its repositories, temp, caches and harmless devices.
+    pub fn open_places(&self, with_system: bool) -> Vec<PathBuf> {
+        let places = self.judge.places();
+        let is_open = |zone: &Zone| match zone {
+            Zone::Workspace(_) | Zone::Disposable | Zone::Sink => true,
+            Zone::System => with_system,
+            Zone::Settings | Zone::Outside | Zone::Device => false,
+        };
+        let linked = places.roots.iter().filter(|root| root.join(".git").is_file());
+        places.bases(is_open).map(Path::to_owned).chain(linked.filter_map(|root| repo::common_dir(root))).collect()
+    }
+
+    /// Whether `path` is among the user's or the system's files, where later commands may change only what they know.
+    pub fn is_outside(&mut self, path: &Path) -> bool {
+        matches!(self.locate(path).1.zone, Zone::Outside | Zone::System)
+    }
+
+    pub fn is_made(&self, path: &Path) -> bool {
+        self.made.contains(path)
+    }
+
+    /// Rules on something new at `path`, and takes it to be the command's own from now on.
+    pub fn create(&mut self, path: &Path, is_dir: bool, actor: &dyn Actor) -> Ruling {
+        let (folder, site) = self.locate(path);
+        if let Some(rule) = forbidden(&site) {
+            return Ruling::Refuse(rule);
+        }
+        // What git adds to a repository is history, whoever comes to remove it.
+        if folder.git_dir.as_ref().is_some_and(|git_dir| !self.is_made(git_dir)) {
+            return Ruling::Go;
+        }
+        if site.zone == Zone::System && self.leeway.contains(&Leeway::Installing) {
+            return Ruling::Go;
+        }
+        let is_expendable = self.is_expendable(path, is_dir);
+        if !is_expendable || self.is_precious(path) {
+            self.made.insert(path.to_owned());
+        }
+        let markers = &self.judge.context.policy.files.disposable_markers;
+        if path.ends_with(".git/HEAD") || markers.iter().any(|marker| path.ends_with(&**marker)) {
+            self.forget_folders();
+        }
+        // Undoing half of a checkout would help nobody.
+        if is_expendable || self.is_git(actor) { Ruling::Go } else { Ruling::Save }
+    }
+
+    pub fn removed(&mut self, file: &Path) {
+        self.made.remove(file);
+    }
+
+    /// Carries what is known of `from` over to `to`.
+    pub fn moved(&mut self, from: &Path, to: &Path, is_dir: bool) {
+        if is_dir {
+            self.forget_folders();
+        }
+        let is_history = self.locate(to).0.git_dir.as_ref().is_some_and(|git_dir| !self.is_made(git_dir));
+        self.made.remove(to);
+        let own = self.made.range::<Path, _>((Bound::Included(from), Bound::Unbounded));
+        for path in own.take_while(|path| path.starts_with(from)).cloned().collect::<Vec<_>>() {
+            self.made.remove(&path);
+            self.made.extend(rebased(&path, from, to).filter(|_| !is_history));
+        }
+        if self.foreseen.contains(from) {
+            self.foreseen.insert(to.to_owned());
+        }
+    }
+
+    /// Whether a file at `path`, or an ordinary one in a folder there, could be destroyed without being saved.
+    pub fn is_expendable(&mut self, path: &Path, is_dir: bool) -> bool {
+        let file = if is_dir { &path.join("moved") } else { path };
+        let (folder, site) = self.locate(file);
+        match (&site.zone, &folder.footing) {
+            (Zone::Disposable | Zone::Sink, _) => true,
+            (Zone::System, _) | (_, None) => false,
+            (_, Some(footing)) => footing.is_output() || self.by_stake(footing, file, Kind::File) == Ruling::Go,
+        }
+    }
+
+    /// Rules on what is at the resolved `path`. Where nothing is, the operation fails by itself.
+    pub fn rule(&mut self, path: &Path, touch: Touch, actor: &dyn Actor) -> Ruling {
+        let (folder, site) = self.locate(path);
+        let is_litter = site.zone == Zone::Disposable || folder.footing.as_ref().is_some_and(Footing::is_output);
+        let is_kept_anyway = || !matches!(touch, Touch::Append | Touch::Edit) && self.is_precious(path);
+        if is_litter && site.marks.is_empty() && site.zone != Zone::System && touch != Touch::MoveAway {
+            return if is_kept_anyway() && !self.is_made(path) { Ruling::Save } else { Ruling::Go };
+        }
+        let Ok(kind) = fs::symlink_metadata(path).map(|metadata| Kind::from(metadata.file_type())) else {
+            return Ruling::Go;
+        };
+        if let Some(rule) = forbidden(&site).or_else(|| self.held_by(path, kind, touch)) {
+            return Ruling::Refuse(rule);
+        }
+        if self.is_made(path) {
+            return Ruling::Go;
+        }
+        if site.marks.contains(&Mark::Credentials) && kind != Kind::Special {
+            return self.credentials(path, touch, actor);
+        }
+        let git_dir = folder.git_dir.as_deref().or(path.ends_with(".git").then_some(path));
+        let ruling = match (&site.zone, git_dir, &folder.footing) {
+            (Zone::Disposable, ..) => Ruling::Go,
+            (Zone::Device | Zone::Sink, ..) => Ruling::Refuse("device"),
+            (Zone::System, ..) if self.leeway.contains(&Leeway::Installing) => Ruling::Go,
+            // A socket or a FIFO holds nothing.
+            _ if kind == Kind::Special => Ruling::Go,
+            (_, Some(_), _) if self.is_git(actor) => Ruling::Go,
+            (Zone::System, ..) if self.is_foreseen(path) || self.judge.made_by_session(path) => Ruling::Save,
+            (Zone::System, ..) | (.., None) => Ruling::Refuse("system"),
+            (Zone::Workspace(root), Some(git_dir), _) if git_dir.ends_with(".git") => {
+                self.in_git_dir(path, git_dir, root, touch)
+            }
+            (Zone::Workspace(_), ..) if touch == Touch::Append => Ruling::Go,
+            (Zone::Workspace(_) | Zone::Settings, _, Some(footing)) => match kind {
+                Kind::Dir if self.is_expendable(path, true) => Ruling::Go,
+                Kind::Dir if touch == Touch::Delete => Ruling::SaveIfPossible,
+                Kind::Dir => Ruling::Save,
+                _ => match self.by_stake(footing, path, kind) {
+                    Ruling::SaveIfPossible if self.is_git(actor) => Ruling::Go,
+                    ruling => ruling,
+                },
+            },
+            (Zone::Outside, _, Some(footing)) => self.outside(footing, path, kind, touch, actor),
+        };
+        if ruling == Ruling::Go && site.marks.contains(&Mark::Precious) { Ruling::Save } else { ruling }
+    }
+
+    /// The rule that keeps a folder where it is, for its own sake or that of something in it.
+    fn held_by(&self, path: &Path, kind: Kind, touch: Touch) -> Option<&'static str> {
+        if kind != Kind::Dir || touch != Touch::MoveAway {
+            return None;
+        }
+        let is_held = |rule: &&str| !["precious", "mount-point", "credentials"].contains(rule);
+        let holds_keys = || {
+            let mut below = self.judge.places().marks_below(path).into_iter();
+            below.any(|(key, mark)| mark == Mark::Credentials && !self.is_made(&key)).then_some("credentials")
+        };
+        let protected = || Some(self.judge.protected_loss(path, kind, Loss::Delete)?.rule).filter(is_held);
+        self.judge.landmark(path).or_else(protected).or_else(holds_keys)
+    }
+
+    fn credentials(&self, path: &Path, touch: Touch, actor: &dyn Actor) -> Ruling {
+        let is_their_tool = is_named(&self.judge.context.policy.backstop.credential_tools, actor.name())
+            || self.leeway.contains(&Leeway::Credentials) && is_named(&INTERPRETERS, actor.name());
+        let is_mild =
+            touch == Touch::Append || !matches!(touch, Touch::Delete | Touch::MoveAway) && self.judge.is_public(path);
+        if is_mild
+            || is_their_tool
+            || self.foreseen.contains(path)
+            || self.judge.is_public(path) && self.is_foreseen(path)
+        {
+            Ruling::Save
+        } else {
+            Ruling::Refuse("credentials")
+        }
+    }
+
+    /// For a program other than git.
+    fn in_git_dir(&mut self, path: &Path, git_dir: &Path, root: &Path, touch: Touch) -> Ruling {
+        if git_dir.parent() != Some(root) {
+            let is_fixture = git_dir.parent().and_then(Path::parent).is_some_and(|at| self.is_expendable(at, true));
+            let is_meant = git_dir.ancestors().take_while(|at| *at != root).any(|at| self.foreseen.contains(at));
+            let judge = &self.judge;
+            let holds_work = || {
+                judge.git_dir_loss(git_dir, git_dir, root, Loss::Delete).is_some_and(|it| it.rule != "uncommitted-file")
+            };
+            let is_safe =
+                is_fixture || is_meant || !*self.unpushed.entry(git_dir.to_owned()).or_insert_with(holds_work);
+            let is_mild = !matches!(touch, Touch::Delete | Touch::MoveAway);
+            return if is_safe || is_mild { Ruling::Save } else { Ruling::Refuse("unpushed-repository") };
+        }
+        // Git hands these to an editor.
+        let is_draft = path.file_name().is_some_and(|name| {
+            let name = name.to_string_lossy();
+            name.ends_with("MSG") || name == "git-rebase-todo"
+        });
+        match self.judge.git_dir_loss(path, git_dir, root, loss(touch)) {
+            None => Ruling::Go,
+            Some(objection) if objection.rule == "uncommitted-file" => Ruling::Save,
+            Some(_) if is_draft || matches!(touch, Touch::Update | Touch::Append) => Ruling::Save,
+            Some(_) if self.foreseen.contains(path) => Ruling::Save,
+            Some(objection) => Ruling::Refuse(objection.rule),
+        }
+    }
+
+    fn outside(&self, footing: &Footing, path: &Path, kind: Kind, touch: Touch, actor: &dyn Actor) -> Ruling {
+        match footing.repo().filter(|_| self.is_git(actor)).map(|repo| repo.file_state(path)) {
+            Some(FileState::Clean) => return Ruling::Go,
+            Some(FileState::Edited) => return Ruling::Save,
+            Some(FileState::Untracked) if kind == Kind::Dir && touch == Touch::Delete => return Ruling::Go,
+            _ => {}
+        }
+        let objections = self.judge.outside_loss(&self.disk, path, kind, &Zone::Outside, loss(touch));
+        // An empty folder or a link is no loss to preflight, but one that was not asked for is part of a sweep.
+        let is_structure =
+            kind == Kind::Link || kind == Kind::Dir && !self.judge.footing(&self.disk, path, None).is_output();
+        match objections.first() {
+            None if !is_structure => Ruling::Go,
+            Some(objection) if objection.rule == "outside-change" && !is_structure => Ruling::Save,
+            _ if self.is_foreseen(path) || self.is_sessions(path) => Ruling::Save,
+            _ => Ruling::Refuse("outside-repository"),
+        }
+    }
+
+    /// Whether the session made `path`, or made it in a folder of its own.
+    fn is_sessions(&self, path: &Path) -> bool {
+        path.ancestors().take_while(|at| self.judge.changed_in_session(at)).any(|at| self.judge.made_by_session(at))
+    }
+
+    fn by_stake(&self, footing: &Footing, path: &Path, kind: Kind) -> Ruling {
+        let stake = self.judge.survey_on(footing, &self.disk, path, kind);
+        if stake.doubtful.count > 0 || stake.irreplaceable().iter().any(|tally| tally.count > 0) {
+            Ruling::Save
+        } else if stake.committed.count > 0 {
+            Ruling::SaveIfPossible
+        } else {
+            Ruling::Go
+        }
+    }
+
+    fn is_git(&self, actor: &dyn Actor) -> bool {
+        is_named(&self.judge.context.policy.backstop.git, actor.name())
+    }
+
+    fn is_precious(&self, path: &Path) -> bool {
+        Name::of(path, false).is_in(&self.judge.context.policy.files.precious)
+    }
+
+    fn is_foreseen(&self, path: &Path) -> bool {
+        path.ancestors().any(|at| self.foreseen.contains(at))
+    }
+
+    /// The folder that holds `path`, and where `path` itself is.
+    fn locate(&mut self, path: &Path) -> (Rc<Folder>, Site) {
+        let folder = self.folder(path.parent().unwrap_or(path));
+        let site = if folder.is_uniform { folder.site.clone() } else { self.site(path) };
+        (folder, site)
+    }
+
+    fn site(&self, path: &Path) -> Site {
+        let places = self.judge.places();
+        let mut zone = places.zone(path);
+        // A cache or a tool's folder that was moved to another disk and linked back is still that.
+        if matches!(zone, Zone::Outside | Zone::System)
+            && let Some(named) = self.aliases().iter().find_map(|(real, link)| rebased(path, real, link))
+        {
+            zone = places.zone(&named);
+        }
+        Site { zone, marks: places.marks_on(path).collect() }
+    }
+
+    fn aliases(&self) -> &[(PathBuf, PathBuf)] {
+        self.aliases.get_or_init(|| {
+            let home = &self.judge.places().home;
+            let links = fs::read_dir(home).into_iter().flatten().flatten().filter(|entry| {
+                entry.file_name().as_encoded_bytes().starts_with(b".")
+                    && entry.file_type().is_ok_and(|it| it.is_symlink())
+            });
+            let aliases = links.filter_map(|link| Some((link.path().canonicalize().ok()?, link.path())));
+            aliases.filter(|(real, _)| !home.starts_with(real)).collect()
+        })
+    }
+
+    fn forget_folders(&mut self) {
+        self.folders.clear();
+        self.judge.grounds = Grounds::default();
+    }
+
+    fn folder(&mut self, path: &Path) -> Rc<Folder> {
+        if let Some(known) = self.folders.get(path.as_os_str()) {
+            return known.clone();
+        }
+        let outer = path.parent().map(|parent| self.folder(parent));
+        let site = self.site(path);
+        let is_uniform = self.judge.places().is_uniform(path);
+        let footing = match &site.zone {
+            Zone::Workspace(root) => Some(self.judge.footing(&self.disk, path, Some(root))),
+            Zone::Disposable | Zone::Device | Zone::Sink if is_uniform => None,
+            _ => Some(self.judge.footing(&self.disk, path, None)),
+        };
+        let is_bare = || site.zone != Zone::Disposable && path.join("objects").is_dir() && path.join("HEAD").is_file();
+        let git_dir = outer.and_then(|outer| outer.git_dir.clone());
+        let is_output = footing.as_ref().is_some_and(Footing::is_output);
+        let git_dir = git_dir.or_else(|| (path.ends_with(".git") || !is_output && is_bare()).then(|| path.to_owned()));
+        let folder = Rc::new(Folder { is_uniform, site, footing, git_dir });
+        if self.folders.len() >= MAX_FOLDERS {
+            self.forget_folders();
+        }
+        self.folders.insert(path.into(), folder.clone());
+        folder
+    }
+}
+
+fn rebased(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    Some(to.iter().chain(path.strip_prefix(from).ok()?).collect())
+}
+
+fn forbidden(site: &Site) -> Option<&'static str> {
+    site.marks.iter().find_map(|mark| mark.forbidding_rule())
+}
+
+fn loss(touch: Touch) -> Loss {
+    match touch {
+        Touch::Append => Loss::Append,
+        Touch::Edit => Loss::Edit,
+        Touch::Overwrite | Touch::Update | Touch::Replace => Loss::Overwrite,
+        Touch::Delete | Touch::MoveAway => Loss::Delete,
+    }
+}
