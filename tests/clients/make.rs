@@ -59,7 +59,7 @@ fn makefile(random: &mut fastrand::Rng) -> String {
         };
     }
     let value = expression(random, NAMES.len(), 2);
-    let target = "/home/dev/Documents/$(subst /,_,$(subst $() ,+,$(strip $@ $* $(OWN) $(A) $(B) $(C) $(LAST))))";
+    let target = "/home/dev/Documents/$(subst /,_,$(subst $() ,+,$(strip $@ $* $(OWN) $(A) $(B) $(C) $(LAST)))).txt";
     text + &format!("LAST = {value}\nall: OWN = mine\nall: one.done\n%.done:\n\trm -f {target}\n")
 }
 

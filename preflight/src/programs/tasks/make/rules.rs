@@ -137,6 +137,9 @@ impl Make<'_, '_> {
     }
 
     fn names(&mut self, list: &str) -> Vec<String> {
+        if !list.contains(['*', '?', '~']) {
+            return list.split_whitespace().map(|name| plain_name(name).to_owned()).collect();
+        }
         let mut names = Vec::new();
         for word in list.split_whitespace() {
             let found = if word.contains(['*', '?']) { self.wildcard(word) } else { String::new() };
