@@ -100,6 +100,7 @@ fn model(name: &str) -> Option<Model> {
         "pwd" => paths::pwd,
         "readlink" => paths::readlink,
         "realpath" => paths::realpath,
+        "rimraf" => remove::rimraf,
         "rm" => remove::rm,
         "rmdir" => remove::rmdir,
         "rsync" => rsync::rsync,
@@ -170,6 +171,9 @@ pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: 
         run.opaque_silently(state, name, spelling);
         run.print(state, &format!("{}\n", text::SETUP));
         return Status::Either;
+    }
+    if let Some(status) = tasks::node_run(run, state, name, args, spelling) {
+        return status;
     }
     if let Some(status) = scripts::follow(run, state, command, program.is_some(), spelling) {
         return status;

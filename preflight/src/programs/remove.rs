@@ -1,8 +1,9 @@
 //! `rm`, `rmdir` and `shred`.
 
 use super::Process;
+use crate::disk::GlobOptions;
 use crate::eval::{Status, Write};
-use crate::text;
+use crate::{EffectKind, pattern, text};
 
 pub fn rm(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
@@ -34,6 +35,27 @@ pub fn rm(process: &mut Process<'_, '_>) -> Status {
         process.print_unknown();
     }
     status
+}
+
+/// rimraf and its like expand globs themselves, so package scripts quote them. `!glob` spares what it matches.
+pub fn rimraf(process: &mut Process<'_, '_>) -> Status {
+    let (spared, targets): (Vec<_>, Vec<_>) = process.parsed.operands.iter().partition(|it| it.text.starts_with('!'));
+    for target in targets {
+        let is_glob = target.text.contains(['*', '?']) && text::is_known(&target.text) && !process.parsed.has("-G");
+        let Some(cwd) = process.locate(&target.with("."), true).filter(|_| is_glob) else {
+            process.run.delete(process.state, target, true);
+            continue;
+        };
+        let options = GlobOptions { star_star: true, ..GlobOptions::default() };
+        let Ok(names) = process.state.disk.glob(&cwd, &target.text, options, &mut process.run.visited) else {
+            process.run.uncertain("limit", EffectKind::Delete, "it searches too many files", &target.spelling);
+            continue;
+        };
+        for name in names.iter().filter(|name| !spared.iter().any(|it| pattern::matches(&it.text[1..], name))) {
+            process.run.delete(process.state, &target.with(name).swept(), true);
+        }
+    }
+    process.print_unknown()
 }
 
 /// It removes only empty folders, so it can destroy nothing.

@@ -13,7 +13,7 @@ use std::rc::Rc;
 pub use just::just;
 pub use make::make;
 pub use managers::package_manager;
-pub use script_runners::{concurrently, run_all, workspace_runner};
+pub use script_runners::{concurrently, node_run, run_all, workspace_runner};
 pub use sessions::{at, screen, tmux};
 
 use crate::arg::{Arg, Source, Spelling};

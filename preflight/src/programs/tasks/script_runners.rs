@@ -2,12 +2,13 @@
 
 use super::package::Package;
 use super::{in_turn, joined, shell_command};
-use crate::eval::Status;
+use crate::arg::{Arg, Spelling};
+use crate::eval::{Run, State, Status};
 use crate::pattern;
 use crate::programs::{Process, execute};
 
 /// Runs the scripts that `task` names with wildcards. Words after the name are their arguments.
-fn run_matching(process: &mut Process<'_, '_>, task: &crate::arg::Arg, matches: fn(&str, &str) -> bool) -> Status {
+fn run_matching(process: &mut Process<'_, '_>, task: &Arg, matches: fn(&str, &str) -> bool) -> Status {
     let Some(package) = Package::nearest(process.run, process.state) else { return process.opaque() };
     let words = shell_words::split(&task.text).unwrap_or_default();
     let Some((wanted, args)) = words.split_first() else { return process.opaque() };
@@ -20,6 +21,21 @@ fn run_matching(process: &mut Process<'_, '_>, task: &crate::arg::Arg, matches: 
         package.run_script(process.run, process.state, (name, &args), true, process.spelling);
     }
     Status::Either
+}
+
+/// If the command is `node --run NAME`, runs that script, without its pre and post scripts.
+pub fn node_run(
+    run: &mut Run<'_>,
+    state: &mut State,
+    program: &str,
+    args: &[Arg],
+    caller: &Spelling,
+) -> Option<Status> {
+    let ("node", [option, name, rest @ ..]) = (program, args) else { return None };
+    let package = (option.text == "--run").then(|| Package::nearest(run, state))??;
+    package.script(&name.text)?;
+    let args = rest.splitn(2, |arg| arg.text == "--").nth(1).unwrap_or_default();
+    Some(package.run_script(run, state, (&name.text, args), false, caller).join(Status::Failure))
 }
 
 /// In npm-run-all's patterns, `*` stops at a colon and `**` does not.

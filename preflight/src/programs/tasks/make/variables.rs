@@ -114,7 +114,10 @@ impl Make<'_, '_> {
             ("+=", Some(before)) => {
                 let added = doubted(given.to_owned());
                 let added = if before.recursive { added } else { self.expand(&added) };
-                let space = if before.value.is_empty() || added.is_empty() { "" } else { " " };
+                if added.is_empty() {
+                    return;
+                }
+                let space = if before.value.is_empty() { "" } else { " " };
                 self.run.spend(before.value.len() / 1024);
                 (format!("{}{space}{added}", before.value), before.recursive)
             }
