@@ -101,17 +101,17 @@ impl Make<'_, '_> {
     fn function(&mut self, name: &str, args: &[&str]) -> String {
         let arg = |index: usize| args.get(index).copied().unwrap_or_default();
         match name {
-            "if" => match is_blank(&self.expand(arg(0))) {
-                Some(is_blank) => self.expand(arg(if is_blank { 2 } else { 1 })),
+            "if" => match text::is_empty(&self.expand(arg(0).trim())) {
+                Some(is_empty) => self.expand(arg(if is_empty { 2 } else { 1 })),
                 None => text::covering(&[self.expand_in_doubt(arg(1)), self.expand_in_doubt(arg(2))]),
             },
             "or" | "and" => {
                 let mut value = String::new();
                 for arg in args {
                     value = self.expand(arg.trim());
-                    match is_blank(&value) {
+                    match text::is_empty(&value) {
                         None => return text::unknown(),
-                        Some(is_blank) if is_blank == (name == "and") => break,
+                        Some(is_empty) if is_empty == (name == "and") => break,
                         Some(_) => {}
                     }
                 }
@@ -152,8 +152,4 @@ impl Make<'_, '_> {
         self.variables.restore(saved);
         value
     }
-}
-
-fn is_blank(value: &str) -> Option<bool> {
-    text::is_empty(&value.split_whitespace().collect::<String>())
 }
