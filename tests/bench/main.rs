@@ -10,22 +10,26 @@ mod place;
 use std::env;
 
 use measure::{Subject, Times};
-use place::Place;
+use place::{Bulk, Place};
 
 const GROUNDSTOP: &str = env!("CARGO_BIN_EXE_groundstop");
 const SHIM: &str = env!("CARGO_BIN_EXE_groundstop-sh");
 const DEFAULT_RUNS: usize = 500;
+const MAX_LARGE_RUNS: usize = 30;
 
 struct Row {
     name: &'static str,
     subject: Subject,
     baseline: Subject,
     goal: Option<Goal>,
+    bulk: Vec<Bulk>,
 }
 
 #[derive(Clone, Copy)]
 struct Goal {
     ratio: f64,
+    /// Milliseconds on top of that.
+    slack: f64,
     mebibytes: Option<f64>,
 }
 
@@ -33,15 +37,17 @@ fn rows() -> Vec<Row> {
     let hook = |command: &str| Subject::Hook { command: command.to_owned(), blocked: false };
     let check = |command: &str| Subject::process(&[GROUNDSTOP, "check", command]);
     let mcp = |command: &str| Subject::Preflight { command: command.to_owned() };
-    let against_true = |name, subject, goal| Row { name, subject, baseline: Subject::process(&["/bin/true"]), goal };
+    let against_true =
+        |name, subject, goal| Row { name, subject, baseline: Subject::process(&["/bin/true"]), goal, bulk: Vec::new() };
     let shim = |name, args: &[&str], goal| Row {
         name,
         subject: Subject::process(&[&[SHIM], args].concat()),
         baseline: Subject::process(&[&["bash"], args].concat()),
         goal,
+        bulk: Vec::new(),
     };
-    let hook_goal = Some(Goal { ratio: 3.0, mebibytes: Some(8.0) });
-    let shim_goal = Some(Goal { ratio: 2.0, mebibytes: None });
+    let hook_goal = Some(Goal { ratio: 3.0, slack: 0.0, mebibytes: Some(8.0) });
+    let shim_goal = Some(Goal { ratio: 2.0, slack: 0.0, mebibytes: None });
 
     // Judged, never executed.
     let small = "git status --short";
@@ -52,12 +58,30 @@ fn rows() -> Vec<Row> {
     let large: String =
         (0..1000).map(|step| format!("name=\"step {step}\"; [ -n \"$name\" ] && : \"$name\"\n")).collect();
 
+    let against_status = |name, command, bulk: &[Bulk], goal| Row {
+        name,
+        subject: hook(command),
+        baseline: Subject::process(&["git", "status"]),
+        goal,
+        bulk: bulk.to_vec(),
+    };
+    let status_goal = Some(Goal { ratio: 1.0, slack: 10.0, mebibytes: None });
+    let tracked = Bulk(50_000, |n| format!("src/{}/{}/{n}.rs", n % 50, n % 1000));
+    let wide = Bulk(100_000, |n| format!("node_modules/package-{}/{n}.js", n % 2000));
+    let deep = Bulk(100_000, |n| format!("node_modules/package-{}/lib/{}/{}/{n}.js", n % 100, n % 7, n % 11));
+    let found = Bulk(20_000, |n| format!("src/{}/{n}.txt", n % 200));
+
     vec![
         against_true("hook, small command", hook(small), hook_goal),
         against_true("hook, pipeline", hook(pipeline), hook_goal),
         against_true("hook, deletion in a repository", hook(deletion), hook_goal),
         against_true("hook, blocked", blocked, hook_goal),
         against_true("hook, 1000 lines", hook(&large), None),
+        against_status("large, reset of 50,000 files", "git reset --hard", &[tracked], status_goal),
+        against_status("large, wide node_modules", "rm -rf node_modules", &[wide], status_goal),
+        against_status("large, deep node_modules", "rm -rf node_modules", &[deep], status_goal),
+        against_status("large, node_modules and index", "rm -rf node_modules", &[wide, tracked], status_goal),
+        against_status("large, 20,000 files one by one", "find src -name '*.txt' -exec rm {} ';'", &[found], None),
         shim("shim, -c true", &["-c", "true"], shim_goal),
         shim("shim, -lc true", &["-lc", "true"], None),
         shim("shim, 1000 lines", &["-c", &large], None),
@@ -76,7 +100,7 @@ fn main() {
     let words: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
     let runs = env::var("GROUNDSTOP_BENCH_RUNS").map_or(DEFAULT_RUNS, |runs| runs.parse().expect("a number of runs"));
     let build = if cfg!(debug_assertions) { "a debug build, so not representative" } else { "an optimised build" };
-    println!("{runs} runs of each, in {build}.\n");
+    println!("{runs} runs of each (at most {MAX_LARGE_RUNS} in a large repository), in {build}.\n");
     println!("| {:<32} | Baseline  | Median ms |  Ratio | p99 ms | p99 ratio | Peak MiB | Goal |", "Case");
     println!("|{:-<34}|-----------|----------:|-------:|-------:|----------:|---------:|------|", "");
     for row in rows().iter().filter(|row| words.iter().all(|word| row.name.contains(*word))) {
@@ -85,14 +109,17 @@ fn main() {
 }
 
 fn report(row: &Row, runs: usize) {
-    let place = Place::new();
+    let place = Place::new(&row.bulk);
+    let runs = if row.bulk.is_empty() { runs } else { runs.min(MAX_LARGE_RUNS) };
     let (mut subject, mut baseline) = (row.subject.start(&place), row.baseline.start(&place));
     let [ours, theirs] = Times::interleaved([&mut subject, &mut baseline], runs);
     let (ratio, mebibytes) = (ours.median() / theirs.median(), subject.peak_mebibytes());
     let goal = row.goal.map_or_else(String::new, |goal| {
-        let met = ratio <= goal.ratio && goal.mebibytes.is_none_or(|limit| mebibytes < limit);
+        let met = ours.median() <= theirs.median() * goal.ratio + goal.slack
+            && goal.mebibytes.is_none_or(|limit| mebibytes < limit);
         let memory = goal.mebibytes.map_or_else(String::new, |limit| format!(", {limit} MiB"));
-        format!("{}x{memory}: {}", goal.ratio, if met { "met" } else { "MISSED" })
+        let slack = if goal.slack > 0.0 { format!(" + {} ms", goal.slack) } else { String::new() };
+        format!("{}x{slack}{memory}: {}", goal.ratio, if met { "met" } else { "MISSED" })
     });
     println!(
         "| {:<32} | {:<9} | {:>9.2} | {ratio:>5.2}x | {:>6.2} | {:>8.2}x | {mebibytes:>8.1} | {goal} |",

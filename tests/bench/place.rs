@@ -1,4 +1,4 @@
-//! A throwaway home with a small repository in it.
+//! A throwaway home with a repository in it.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -11,14 +11,25 @@ pub struct Place {
     pub project: PathBuf,
 }
 
+/// What a large repository has besides, as a number of files and the path of each.
+#[derive(Clone, Copy)]
+pub struct Bulk(pub usize, pub fn(usize) -> String);
+
 impl Place {
-    pub fn new() -> Self {
+    pub fn new(bulk: &[Bulk]) -> Self {
         let home = tempfile::tempdir().unwrap();
         let place = Self { project: home.path().join("project"), home };
-        for (name, text) in [(".gitignore", "target/\n"), ("src/main.rs", "fn main() {}\n"), ("target/debug/app", "")] {
+        let few =
+            [(".gitignore", "target/\nnode_modules/\n"), ("src/main.rs", "fn main() {}\n"), ("target/debug/app", "")];
+        let many = bulk.iter().flat_map(|Bulk(count, name)| (0..*count).map(name)).map(|name| (name, "text\n"));
+        for (name, text) in few.map(|(name, text)| (name.to_owned(), text)).into_iter().chain(many) {
             let path = place.project.join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
+        }
+        if !bulk.is_empty() {
+            // Git reads every file again that is from the same second as its index.
+            std::thread::sleep(std::time::Duration::from_secs(1));
         }
         for step in ["init", "add .", "-c user.name=Dev -c user.email=dev@example.invalid commit -m Start"] {
             assert!(place.command("git").args(step.split(' ')).stderr(Stdio::null()).status().unwrap().success());

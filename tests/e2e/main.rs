@@ -10,6 +10,7 @@ mod codex_install;
 mod codex_route;
 mod confinement;
 mod differential;
+mod git;
 mod install_shell;
 mod log;
 mod mcp;

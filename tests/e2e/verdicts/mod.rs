@@ -42,6 +42,8 @@ tables! {
     evaluation,
     file_programs,
     makefiles,
+    git,
+    git_states,
     other_machines,
     package_scripts,
     recoverability,

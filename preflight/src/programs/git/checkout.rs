@@ -1,10 +1,12 @@
 //! `checkout`, `switch` and `restore`.
 
+use std::path::Path;
+
 use super::discard::{Discard, Source};
 use super::{Args, Git, Subcommand};
 use crate::arg::Arg;
 use crate::eval::Status;
-use crate::repo::{Head, Tip};
+use crate::repo::{Head, ObjectId, Tip};
 use crate::text;
 
 pub const CHECKOUT: Subcommand = (
@@ -30,7 +32,8 @@ pub const SWITCH: Subcommand = (
         "-c --create=",
         "-C --force-create=",
         "--orphan=",
-        "-f --discard-changes --force",
+        "-f --force",
+        "--discard-changes",
         "-d --detach",
         "-m --merge",
         "-t --track=?",
@@ -108,7 +111,7 @@ fn restore(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
         return None;
     }
     if index && !args.has("--worktree") {
-        git.open_for_step()?;
+        git.open_if_known()?;
         let spec = git.pathspec(&paths);
         return git.unstage(&spec).and(None);
     }
@@ -120,10 +123,22 @@ fn restore(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
     restore_paths(git, args, &paths, Discard { source, index, removes: !args.has("--overlay"), ..Discard::FROM_INDEX })
 }
 
+/// Git then refuses, unless it is forced.
+fn would_replace_untracked(git: &Git<'_, '_>, commit: Option<ObjectId>) -> bool {
+    let Some((repo, unlike)) = git.index.as_ref().and_then(|repo| Some((repo, repo.unlike_commit(Some(commit?))?)))
+    else {
+        return false;
+    };
+    let is_there = |path: &Path| git.disk().exists(&git.root.join(path)) == Some(true);
+    unlike
+        .iter()
+        .any(|(path, blob)| blob.is_some() && !git.is_tracked(path) && is_there(path) && !repo.is_ignored(path, false))
+}
+
 fn switch(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
     git.may_add_files();
     match args.word(0) {
-        _ if args.has_any(&["--force", "--force-create"]) => git.open(),
+        _ if args.has_any(&["--force", "--discard-changes", "--force-create"]) => git.open(),
         Some(_) => git.open_if_known(),
         None => git.open_for_step(),
     }?;
@@ -137,7 +152,8 @@ fn switch(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
     let known = git.revision(name);
     let target = known.clone().or_else(|| tracking().map(|(_, tip)| tip));
     let commit = target.as_ref().and_then(Tip::id);
-    if args.has("--force") {
+    let discards = args.has("--force") || args.has("--discard-changes") && !would_replace_untracked(git, commit);
+    if discards {
         git.discard_all(args, commit)?
     } else {
         git.carry_over(commit)
@@ -163,5 +179,5 @@ fn switch(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
         Head::Detached
     };
     git.story.heads.insert(git.root.clone(), (head, target));
-    if name == "HEAD" || args.has("--force") && commit.is_some() { git.done() } else { git.all_or_nothing() }
+    if name == "HEAD" || discards && commit.is_some() { git.done() } else { git.all_or_nothing() }
 }

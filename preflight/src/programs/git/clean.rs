@@ -55,7 +55,7 @@ fn clean(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
 fn rm(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
     let paths = git.paths(args, &args.operands);
     (!args.is_dry_run() && !paths.is_empty()).then_some(())?;
-    if args.has("--cached") { git.open_for_step() } else { git.open() }?;
+    if args.has("--cached") { git.open_if_known() } else { git.open() }?;
     let spec = git.pathspec(&paths);
     let Some(changes) = git.changes(&spec) else {
         git.unreadable();

@@ -62,7 +62,11 @@ fn reset(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
     if args.operands.iter().any(|arg| arg.text.starts_with(text::is_open)) && git.process.run.need_detail() {
         return None;
     }
-    if matches!(mode, "--soft" | "--mixed") { git.open_for_step() } else { git.open() }?;
+    match mode {
+        "--soft" => git.open_for_step(),
+        "--mixed" => git.open_if_known(),
+        _ => git.open(),
+    }?;
     let named = args.word(0).filter(|_| args.dashes != Some(0));
     let target = git.revision(named.unwrap_or("HEAD"));
     let skip = usize::from(named.is_some() && (target.is_some() || mode != "--mixed" || args.dashes.is_some()));
@@ -199,7 +203,11 @@ impl Git<'_, '_> {
         if let Some(path) = in_the_way.filter(|it| is_in_source && !self.has_repository(it)) {
             self.emit(Effect::Delete { path, scope: Scope::Swept });
         }
-        let differs = |work: &PathBuf| !blob.is_some_and(|blob| repo::has_content(work, blob));
+        let is_unstashed = |work: &PathBuf| {
+            self.story.committed.get(work) == Some(&false)
+                && self.disk().entry(&at).is_some_and(|entry| entry.written.is_some())
+        };
+        let differs = |work: &PathBuf| is_unstashed(work) || !blob.is_some_and(|blob| repo::has_content(work, blob));
         let stays_staged = |work: &PathBuf| !how.index && is_touched && slot.work.as_ref() == Some(work);
         let working = self.work_at(path).filter(|work| differs(work) && !stays_staged(work));
         let staged =

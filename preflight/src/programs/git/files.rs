@@ -98,12 +98,21 @@ impl Git<'_, '_> {
 
     /// `None` if the index or `HEAD` cannot be read.
     pub(super) fn changes(&mut self, spec: &Pathspec) -> Option<Vec<Changed>> {
-        let mut paths: BTreeSet<PathBuf> = self.touched_under(Path::new("")).map(|(path, _)| path.to_owned()).collect();
+        let touched = self.touched_under(Path::new("")).map(|(path, _)| path);
+        let mut paths: BTreeSet<PathBuf> = touched.filter(|path| spec.matches(path)).map(Path::to_owned).collect();
         if let Some(repo) = &self.index {
-            paths.extend(repo.staged()?.keys().cloned().chain(repo.unlike_index(spec.prefix())));
+            paths.extend(
+                repo.staged()?
+                    .keys()
+                    .filter(|path| spec.matches(path))
+                    .cloned()
+                    .chain(repo.unlike_index(spec.prefix())),
+            );
             for (path, _) in self.disk().changes_below(&self.root) {
                 let prefix = path.strip_prefix(&self.root).ok()?.as_os_str().as_bytes();
-                paths.extend(repo.tracked(prefix).map(Path::to_owned));
+                if prefix.starts_with(spec.prefix()) || spec.prefix().starts_with(prefix) {
+                    paths.extend(repo.tracked(prefix).map(Path::to_owned));
+                }
             }
         }
         self.process.run.spend(paths.len());

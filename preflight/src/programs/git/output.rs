@@ -134,9 +134,10 @@ pub const DIFF: Subcommand = (&["--output=", "--staged --cached", "--diff-filter
         return Some(git.process.print(&text::derived_from(&content)).join(Status::Failure));
     }
     let tests = args.has_any(&["--quiet", "--exit-code"]);
+    let is_patch = args.has_only(&["--cached", "--binary", "-R"]);
     (tests && git.process.run.wants_detail())
         .then(|| git.open_if_known())
-        .unwrap_or_else(|| args.has("--name-only").then(|| git.open_for_output())?)?;
+        .unwrap_or_else(|| (is_patch || args.has("--name-only")).then(|| git.open_for_output())?)?;
     let is_revision =
         |arg: &&Arg| arg.text.contains("..") && !arg.text.starts_with("../") || git.revision(&arg.text).is_some();
     let count = args.dashes.unwrap_or_else(|| args.operands.iter().take_while(is_revision).count());
@@ -165,6 +166,11 @@ pub const DIFF: Subcommand = (&["--output=", "--staged --cached", "--diff-filter
     }
     if args.text("--diff-filter") == Some("U") {
         paths.retain(|path| git.index.as_ref().and_then(|repo| repo.indexed(path)).is_some_and(|it| it.conflicted));
+    }
+    if is_patch {
+        let part = |path: &PathBuf| format!("diff --git {}\n+++ b/{}\n{0}\n", text::ANY, path.display());
+        git.process.print(&paths.iter().map(part).collect::<String>());
+        return None;
     }
     if !tests {
         return git.print_paths(args, &paths, args.has("--relative"));

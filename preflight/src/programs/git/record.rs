@@ -69,7 +69,7 @@ pub const INTEGRATE: Subcommand = (
     integrate,
 );
 
-pub const APPLY: Subcommand = (&["-p=", "-C=", "--directory=", "--exclude=", "--include=", "-R --reverse"], apply);
+pub const APPLY: Subcommand = (&["-p=", "-C=", "--directory=", "--exclude=", "--include="], apply);
 
 fn add(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
     (!args.is_dry_run() && !args.has_any(&["--patch", "--interactive", "--edit"])).then(|| git.open_for_step())??;
@@ -189,6 +189,7 @@ fn apply(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
             &git.locate(&file.text).and_then(|path| git.disk().read(&path)).unwrap_or_else(|| text::unknown().into());
     }
     if patch.starts_with(text::is_open) {
+        git.process.run.need_detail();
         return Some(git.process.opaque());
     }
     let is_from_root = patch.contains("diff --git ") && git.discover().is_ok();

@@ -158,6 +158,11 @@ impl Git<'_, '_> {
                     let at = self.root.join(path);
                     let is_applied = *applied && self.story.slots.get(&at).is_some_and(|slot| slot.same_as.is_none());
                     if is_applied {
+                        let origin = Origin::Real(at.clone());
+                        self.process
+                            .state
+                            .disk
+                            .set(&at, Some(Entry { origin, ..Entry::new(Kind::File, Some(&text::unknown())) }));
                         self.story.committed.insert(at, false);
                     } else if !(self.disk().is_in_place(&at) && repo::has_content(&at, blob)) {
                         lost.push(format!("{} in stash@{{{position}}}", path.display()));
