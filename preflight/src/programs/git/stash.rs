@@ -50,6 +50,10 @@ fn stash(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
         git.story.stashes.insert(git.common_dir.clone(), kept.collect());
         return None;
     }
+    // A program that cannot be read may have stashed something.
+    if stashes.is_empty() && !git.disk().may_have_more {
+        return Some(Status::Failure);
+    }
     git.may_add_files();
     let position = position.filter(|at| *at < stashes.len())?;
     let is_sure = git.apply_stash(&mut stashes[position]);
