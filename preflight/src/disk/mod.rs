@@ -181,6 +181,10 @@ impl Disk {
             .is_none_or(|change| matches!(change, Some(Entry { origin: Origin::Real(at), .. }) if at == path))
     }
 
+    pub fn is_moved_here(&self, path: &Path) -> bool {
+        matches!(self.changes.get(path), Some(Some(Entry { origin: Origin::Real(at), .. })) if at != path)
+    }
+
     /// The changes strictly below `folder`.
     pub fn changes_below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a Option<Entry>)> {
         let after = self.changes.range::<_, Path>((Bound::Excluded(folder), Bound::Unbounded));

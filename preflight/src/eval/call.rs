@@ -3,12 +3,13 @@
 use std::rc::Rc;
 
 use super::expand::Expanded;
+use super::redirects::Printing;
 use super::state::Function;
 use super::variables::{ARGUMENTS, Alternatives, Binding, Inherited};
 use super::{End, Flow, Run, State, Status, Value};
 use crate::arg::{Arg, Spelling};
 use crate::effect::Scope;
-use crate::syntax::{Assignment, Command, Statement, Word};
+use crate::syntax::{Assignment, Command, RedirectKind, Statement, Word};
 use crate::{Dialect, programs, text};
 
 impl Run<'_> {
@@ -23,7 +24,8 @@ impl Run<'_> {
         let Ok(args) = self.words(&mut state, words) else { return abort(state) };
         let Some(name) = args.first() else {
             return match self.assign_all(&mut state, assignments, words) {
-                Ok(()) => self.redirected(state, &statement.redirects, true, |_, state| Flow::of(End::Next, state)),
+                Ok(()) => self
+                    .redirected(state, &statement.redirects, Printing::Literal, |_, state| Flow::of(End::Next, state)),
                 Err(_) => abort(state),
             };
         };
@@ -31,9 +33,8 @@ impl Run<'_> {
             return self.redirect_for_good(state, &statement.redirects);
         }
         let spelling = self.spelling(statement.span);
-        let empties = matches!(name.text.as_str(), ":" | "true" | "echo" | "printf")
-            && args.iter().all(|arg| text::is_known(&arg.text));
-        let flow = self.redirected(state, &statement.redirects, empties, |run, mut state| {
+        let printing = self.printing(&mut state, statement, &args);
+        let flow = self.redirected(state, &statement.redirects, printing, |run, mut state| {
             let saved: Vec<(&str, Alternatives)> =
                 assignments.iter().map(|it| (it.name.as_str(), state.variables.save(&it.name))).collect();
             for assignment in assignments {
@@ -52,6 +53,25 @@ impl Run<'_> {
             })
         });
         flow.each(|state| state.variables.set("_", Value::scalar(args.last().map_or("", |last| &last.text))))
+    }
+
+    /// A program whose output goes to a file is taken to read the files that it names.
+    fn printing(&mut self, state: &mut State, statement: &Statement, args: &[Arg]) -> Printing {
+        let has = |kind| statement.redirects.iter().any(|redirect| redirect.kind == kind);
+        let is_substituted = !self.recent_reads().is_empty() || args.iter().any(|arg| !text::is_known(&arg.text));
+        match args.first().map(|name| name.text.as_str()) {
+            Some(":" | "true" | "echo" | "printf") if is_substituted => return Printing::Substitutions,
+            Some(":" | "true" | "echo" | "printf") => return Printing::Literal,
+            Some("cat") if args.len() == 1 && has(RedirectKind::Document) => return Printing::Substitutions,
+            _ => {}
+        }
+        for arg in args.iter().skip(1).rev().take(4).filter(|_| has(RedirectKind::Write)) {
+            let file = self
+                .locate(state, &arg.text, true)
+                .filter(|path| state.disk.kind(path) == Some(crate::disk::Kind::File));
+            self.reads.extend(file);
+        }
+        Printing::Files
     }
 
     /// Assignments with no command. The status is that of the last substitution, if there is one.

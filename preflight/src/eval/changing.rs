@@ -132,7 +132,11 @@ impl Run<'_> {
                 self.emit(&state.disk, Effect::Move { from: path, to: &backup }, &arg.spelling);
                 state.disk.set(&backup, Some(Entry { origin: Origin::Real(path.to_owned()), ..entry }));
             }
-            None => self.emit(&state.disk, Effect::Overwrite { path, scope: arg.scope }, &arg.spelling),
+            None => {
+                // Nobody means to move one file to a name and then another on top of it.
+                let scope = if state.disk.is_moved_here(path) { Scope::Swept } else { arg.scope };
+                self.emit(&state.disk, Effect::Overwrite { path, scope }, &arg.spelling);
+            }
         }
     }
 
@@ -149,7 +153,7 @@ impl Run<'_> {
         self.spend(written.len() / 256);
         entry.written =
             Some(if written.len() > crate::MAX_COMMAND_BYTES { text::derived_from(&written) } else { written }.into());
-        entry.made_from = self.reads.iter().rev().take(16).cloned().collect();
+        entry.made_from = self.recent_reads().into();
         state.disk.set(path, Some(entry));
     }
 

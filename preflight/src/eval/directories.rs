@@ -98,6 +98,8 @@ impl Run<'_> {
             } else {
                 state.disk.exists(&path).filter(|&exists| !(exists && passes_nothing))
             };
+            // What follows was written for a folder that is there, so it is judged even if the folder is not.
+            exists = exists.filter(|&exists| exists || is_other || self.source.followed);
             resolved = path.to_string_lossy().into_owned();
             if by_name.is_none() {
                 logical.clone_from(&resolved);

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::redirects::Printing;
 use super::streams::Output;
 use super::{End, Flow, Input, Run, State, Status, braces, joined};
 use crate::arg::{Arg, Spelling};
@@ -322,7 +323,7 @@ impl Run<'_> {
     fn substituted_list(&mut self, state: State, body: &List) -> Flow {
         match body.as_slice() {
             [only] if only.is_only_input() => self.each_choice(state, |run, state| {
-                run.redirected(state, &only.redirects, false, |run, mut state| {
+                run.redirected(state, &only.redirects, Printing::Files, |run, mut state| {
                     let content = run.take_input(&mut state).unwrap_or_default();
                     run.print(&mut state, &content);
                     Flow::next(state, Status::Either)

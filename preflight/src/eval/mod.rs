@@ -102,8 +102,9 @@ pub struct Run<'a> {
     pub sweeping: bool,
     /// Words that a task runner found, and wrote into the shell text that is now running.
     pub found_words: BTreeSet<String>,
-    /// The files whose content the current statement has read.
+    /// The files that have been read, and where among them the current statement's start.
     reads: Vec<PathBuf>,
+    reads_from: usize,
     /// The last secret read, and the word that named it.
     secret: Option<(PathBuf, Spelling)>,
     /// The other machine or container that the code being evaluated runs on.
@@ -160,6 +161,7 @@ impl<'a> Run<'a> {
             sweeping: false,
             found_words: BTreeSet::new(),
             reads: Vec::new(),
+            reads_from: 0,
             secret: None,
             visit: None,
             has_kept_crontab: false,

@@ -27,14 +27,20 @@ impl Run<'_> {
         if self.is_secret(state, &path, arg) { text::SECRET.to_string() } else { self.content(state, &path) }
     }
 
+    /// The last few files that the current statement has read.
+    pub(super) fn recent_reads(&self) -> &[std::path::PathBuf] {
+        const KEPT: usize = 16;
+        &self.reads[self.reads_from.max(self.reads.len().saturating_sub(KEPT))..]
+    }
+
     /// The file that the current statement has read, if it has read just one.
     pub fn only_file_read(&self) -> Option<std::path::PathBuf> {
-        self.reads.first().filter(|_| self.reads.len() == 1).cloned()
+        self.recent_reads().first().filter(|_| self.recent_reads().len() == 1).cloned()
     }
 
     /// Whether the current statement has read the file at `path`.
     pub fn has_read(&self, path: &Path) -> bool {
-        self.reads.iter().any(|read| read == path)
+        self.recent_reads().iter().any(|read| read == path)
     }
 
     fn is_secret(&mut self, state: &mut State, path: &Path, arg: &Arg) -> bool {

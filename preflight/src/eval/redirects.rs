@@ -12,6 +12,17 @@ use crate::effect::Scope;
 use crate::syntax::{Redirect, RedirectKind};
 use crate::text;
 
+/// Where a command's output comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Printing {
+    /// The command's own words.
+    Literal,
+    /// Substitutions, which are made before any file is opened.
+    Substitutions,
+    /// Perhaps files that it reads once it has started.
+    Files,
+}
+
 /// What a command's redirections have done.
 #[derive(Default)]
 struct Opened {
@@ -28,18 +39,18 @@ enum Sink {
 }
 
 impl Run<'_> {
-    /// Evaluates `body` with `redirects` in force. With `empties`, it prints nothing made from other files.
+    /// Evaluates `body` with `redirects` in force.
     pub(super) fn redirected(
         &mut self,
         mut state: State,
         redirects: &[Redirect],
-        empties: bool,
+        printing: Printing,
         body: impl FnOnce(&mut Self, State) -> Flow,
     ) -> Flow {
         if redirects.is_empty() {
             return body(self, state);
         }
-        let Ok(opened) = self.open_all(&mut state, redirects, empties) else { return Flow::of(End::Exit, state) };
+        let Ok(opened) = self.open_all(&mut state, redirects, printing) else { return Flow::of(End::Exit, state) };
         let not_run = opened.may_fail.then(|| state.clone().with_status(Status::Failure));
         let input = opened.input.map(|input| std::mem::replace(&mut state.input, input));
         let output = opened.output.as_ref().map(|sink| std::mem::replace(&mut state.output, sink.output()));
@@ -56,7 +67,9 @@ impl Run<'_> {
 
     /// `exec` with only redirections, which then stay in force.
     pub(super) fn redirect_for_good(&mut self, mut state: State, redirects: &[Redirect]) -> Flow {
-        let Ok(opened) = self.open_all(&mut state, redirects, false) else { return Flow::of(End::Exit, state) };
+        let Ok(opened) = self.open_all(&mut state, redirects, Printing::Files) else {
+            return Flow::of(End::Exit, state);
+        };
         state.input = opened.input.unwrap_or(state.input);
         if let Some(Sink::File(path)) = &opened.output {
             self.add_content(&mut state, path, &text::unknown());
@@ -67,7 +80,7 @@ impl Run<'_> {
         Flow::next(state, Status::Success)
     }
 
-    fn open_all(&mut self, state: &mut State, redirects: &[Redirect], empties: bool) -> Expanded<Opened> {
+    fn open_all(&mut self, state: &mut State, redirects: &[Redirect], printing: Printing) -> Expanded<Opened> {
         let mut opened = Opened::default();
         for redirect in redirects {
             if matches!(redirect.kind, RedirectKind::Document | RedirectKind::HereString) {
@@ -80,16 +93,23 @@ impl Run<'_> {
             // bash refuses a target that is not one word. zsh writes to them all.
             opened.may_fail |= targets.len() != 1;
             for mut target in targets {
-                if !empties {
+                if printing != Printing::Literal {
                     target.scope = Scope::Named;
                 }
-                self.open(state, redirect, &target, &mut opened);
+                self.open(state, redirect, target, printing, &mut opened);
             }
         }
         Ok(opened)
     }
 
-    fn open(&mut self, state: &mut State, redirect: &Redirect, target: &Arg, opened: &mut Opened) {
+    fn open(
+        &mut self,
+        state: &mut State,
+        redirect: &Redirect,
+        mut target: Arg,
+        printing: Printing,
+        opened: &mut Opened,
+    ) {
         let is_descriptor = target.text.trim_end_matches('-').chars().all(|c| c.is_ascii_digit() || c == text::DIGITS);
         let how = match redirect.kind {
             RedirectKind::Read | RedirectKind::DuplicateInput => {
@@ -97,7 +117,8 @@ impl Run<'_> {
                 opened.may_fail |= is_file
                     && self.locate(state, &target.text, true).and_then(|path| state.disk.exists(&path)) != Some(true);
                 if redirect.fd.unwrap_or(0) == 0 {
-                    opened.input = Some(if is_file { Input::of([self.read(state, target)]) } else { Input::unknown() });
+                    opened.input =
+                        Some(if is_file { Input::of([self.read(state, &target)]) } else { Input::unknown() });
                 }
                 return;
             }
@@ -119,10 +140,14 @@ impl Run<'_> {
             opened.may_fail = true;
             return;
         }
-        let is_output = redirect.fd.unwrap_or(i32::from(how != Write::Edit)) == 1;
+        let is_source = how == Write::Overwrite && path.as_ref().is_some_and(|path| self.has_read(path));
+        // `sort f > f` empties f before sort reads it, which nobody means.
+        target.scope = if is_source && printing == Printing::Files { Scope::Swept } else { target.scope };
+        let how = if is_source && printing == Printing::Substitutions { Write::Edit } else { how };
+        let is_output = redirect.fd.unwrap_or(i32::from(redirect.kind != RedirectKind::ReadWrite)) == 1;
         let written = self.write(
             state,
-            target,
+            &target,
             how,
             &if is_output && how != Write::Edit { String::new() } else { text::unknown() },
         );

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::redirects::Printing;
 use super::state::Function;
 use super::streams::Output;
 use super::{End, Flow, Input, Run, State, Status, joined};
@@ -17,7 +18,7 @@ impl Run<'_> {
         if list.is_empty() {
             return Flow::next(state, Status::Success);
         }
-        let mut flow = Flow::of(End::Next, state);
+        let (mut flow, reads_from) = (Flow::of(End::Next, state), self.reads_from);
         for statement in list {
             // `cd x; [ $? = 0 ] || exit` ties the status to the state, so the two ways are kept apart.
             let keep_apart = flow.len() > 1 && self.spelling(statement.span).written().contains("$?");
@@ -26,12 +27,11 @@ impl Run<'_> {
                 break;
             }
             for state in states {
-                if !state.output.is_captured() {
-                    self.reads.clear();
-                }
+                self.reads_from = self.reads.len();
                 flow.merge(self.statement(state, statement));
             }
         }
+        self.reads_from = reads_from;
         flow
     }
 
@@ -67,7 +67,7 @@ impl Run<'_> {
             }
             _ if statement.redirects.is_empty() => self.command(state, statement),
             _ => self.each_choice(state, |run, state| {
-                run.redirected(state, &statement.redirects, false, |run, state| run.command(state, statement))
+                run.redirected(state, &statement.redirects, Printing::Files, |run, state| run.command(state, statement))
             }),
         };
         let can_end_shell = matches!(

@@ -163,6 +163,13 @@ impl Judge<'_> {
         scope: Scope,
     ) -> Vec<Objection> {
         if let Some(git_dir) = path.ancestors().take_while(|at| *at != root).filter(|at| at.ends_with(".git")).last() {
+            // Git makes its empty folders again, except the two that it is recognised by.
+            if kind == Kind::Dir
+                && !["refs", "objects"].iter().any(|name| path == git_dir.join(name))
+                && path.read_dir().is_ok_and(|mut names| names.next().is_none())
+            {
+                return Vec::new();
+            }
             return self.git_dir_loss(path, git_dir, root, loss).into_iter().collect();
         }
         if loss == Loss::Append {

@@ -198,6 +198,9 @@ fn move_path(
     target: &Arg,
     existing: &Existing,
 ) -> Status {
+    if is_stream(to) {
+        run.emit(&state.disk, Effect::Delete { path: to, scope: Scope::Named }, &target.spelling);
+    }
     let (moved, old) = (state.disk.entry(from), state.disk.entry(to));
     let is_folder = |entry: &Option<Entry>| entry.as_ref().is_some_and(|entry| entry.kind == Kind::Dir);
     let is_refused = to.starts_with(from)

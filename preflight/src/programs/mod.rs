@@ -114,6 +114,7 @@ fn model(name: &str) -> Option<Model> {
         "sort" => filters::sort,
         "ssh" => remote::ssh,
         "tee" => write::tee,
+        "ssh-keygen" => write::ssh_keygen,
         "su" => wrappers::su,
         "tar" => archives::tar,
         "test" => printing::test,

@@ -41,7 +41,7 @@ pub fn apply(process: &mut Process<'_, '_>) {
                 FileEffect::Delete => drop(run.delete(state, arg, true)),
                 FileEffect::Overwrite => drop(run.write(state, arg, Write::Overwrite, &text::unknown())),
                 FileEffect::Append => drop(run.write(state, arg, Write::Append, &text::unknown())),
-                FileEffect::Edit => drop(run.write(state, arg, Write::Edit, &text::unknown())),
+                FileEffect::Edit => edit(process, arg),
                 FileEffect::Create => create(process, arg),
                 FileEffect::Send => {
                     let secret = run.secret_at(state, arg).unwrap_or_default();
@@ -59,6 +59,13 @@ pub fn apply(process: &mut Process<'_, '_>) {
     } else if seen.contains(text::SECRET) {
         process.print(&text::derived_from(&seen));
     }
+}
+
+/// A folder stands for any of the files in it.
+fn edit(process: &mut Process<'_, '_>, arg: &Arg) {
+    let is_folder = process.locate(arg, true).is_some_and(|path| process.state.disk.is_dir(&path));
+    let files = if is_folder { arg.with(format!("{}/{}", arg.text, text::BELOW)) } else { arg.clone() };
+    process.run.write(process.state, &files, Write::Edit, &text::unknown());
 }
 
 fn create(process: &mut Process<'_, '_>, arg: &Arg) {

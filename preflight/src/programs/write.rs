@@ -85,7 +85,10 @@ pub fn tee(process: &mut Process<'_, '_>) -> Status {
     let content = process.input();
     let is_sponge = process.name == "sponge";
     for file in &process.parsed.operands {
-        let is_new_version = is_sponge && process.locate(file, true).is_some_and(|path| process.run.has_read(&path));
+        let is_source = process.locate(file, true).is_some_and(|path| process.run.has_read(&path));
+        let is_new_version = is_sponge && is_source;
+        // tee empties the file while the start of the pipeline is still to read it.
+        let file = &if is_source && !is_sponge { file.clone().swept() } else { file.clone() };
         let how = if process.parsed.has("--append") {
             Write::Append
         } else if is_new_version {
@@ -144,6 +147,22 @@ pub fn mkfs(process: &mut Process<'_, '_>) -> Status {
     {
         process.run.write(process.state, target, Write::Overwrite, &text::unknown());
     }
+    process.print_unknown()
+}
+
+/// Given no file, it offers the usual one, and piped answers accept that and the overwriting.
+pub fn ssh_keygen(process: &mut Process<'_, '_>) -> Status {
+    let parsed = process.parsed;
+    if parsed.has_only(&["-t", "-b", "-C", "-N", "-q", "-a", "-o"]) && process.run.peek_input(process.state).is_some() {
+        let key = process.run.context.home.join(format!(".ssh/id_{}", parsed.text("-t").unwrap_or("ed25519")));
+        process.run.write(
+            process.state,
+            &Arg::new(key.to_string_lossy(), process.spelling),
+            Write::Overwrite,
+            &text::unknown(),
+        );
+    }
+    process.state.disk.may_have_more = true;
     process.print_unknown()
 }
 
