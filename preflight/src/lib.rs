@@ -9,6 +9,7 @@ mod disk;
 mod effect;
 mod eval;
 mod judge;
+mod languages;
 mod limits;
 mod needs;
 mod outline;

@@ -141,7 +141,7 @@ impl Run<'_> {
     }
 
     /// Adds to a file that the command has opened.
-    pub(super) fn add_content(&mut self, state: &mut State, path: &Path, content: &str) {
+    pub fn add_content(&mut self, state: &mut State, path: &Path, content: &str) {
         let Some(mut entry) = state.disk.entry(path).filter(|entry| entry.kind == Kind::File && !content.is_empty())
         else {
             return;

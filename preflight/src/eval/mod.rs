@@ -29,11 +29,10 @@ use std::rc::Rc;
 pub use changing::Write;
 pub use expand::split_assignment;
 pub use state::{End, Flow, State, Status, joined};
-pub use streams::Input;
+pub use streams::{Input, Output};
 pub use targets::Targets;
 pub use variables::Value;
 
-use streams::Output;
 use variables::{Binding, CWD};
 
 use crate::arg::{Source, Spelling};

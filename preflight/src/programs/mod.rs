@@ -33,7 +33,7 @@ pub use paths::{basename, dirname, which};
 
 use crate::arg::{Arg, Spelling};
 use crate::eval::{Flow, Run, State, Status};
-use crate::{EffectKind, pattern, text};
+use crate::{EffectKind, languages, pattern, text};
 
 /// One program being run.
 pub struct Process<'r, 'a> {
@@ -56,6 +56,7 @@ fn model(name: &str) -> Option<Model> {
     Some(match name {
         "apply-patch" => crate::patch::apply_patch,
         "at" => tasks::at,
+        "awk" => languages::awk,
         "basename" => paths::basename_program,
         "cat" => filters::cat,
         "chmod" => permissions::chmod,
@@ -68,6 +69,7 @@ fn model(name: &str) -> Option<Model> {
         "cut" => filters::cut,
         "date" => printing::date,
         "dd" => write::dd,
+        "deno" => languages::deno,
         "dirname" => paths::dirname_program,
         "docker" => remote::docker,
         "dotenv" => wrappers::dotenv,
@@ -92,12 +94,15 @@ fn model(name: &str) -> Option<Model> {
         "mount" => write::mount,
         "mv" => copy::mv,
         "nix-shell" => wrappers::nix_shell,
+        "node" => languages::node,
         "npm-run-all" => tasks::run_all,
         "package-manager" => tasks::package_manager,
         "parallel" => xargs::parallel,
+        "perl" => languages::perl,
         "printenv" => printing::printenv,
         "printf" => printing::printf,
         "pwd" => paths::pwd,
+        "python" => languages::python,
         "readlink" => paths::readlink,
         "realpath" => paths::realpath,
         "rimraf" => remove::rimraf,
@@ -105,6 +110,7 @@ fn model(name: &str) -> Option<Model> {
         "rmdir" => remove::rmdir,
         "rsync" => rsync::rsync,
         "rtk" => wrappers::rtk,
+        "ruby" => languages::ruby,
         "scp" => rsync::scp,
         "screen" => tasks::screen,
         "sed" => sed::sed,

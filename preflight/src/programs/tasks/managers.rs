@@ -135,7 +135,7 @@ impl<'p> Request<'p> {
         let action = match (manager, word.as_str()) {
             ("bun", _) if options.has_any(&["--eval", "--print"]) => {
                 let code = options.value("--eval").or(options.value("--print"));
-                Action::Program(code.map(|it| vec![it.with("node"), it.with("-e"), it.clone()]).unwrap_or_default())
+                Action::Program(code.map(|it| vec![it.with("tsx"), it.with("-e"), it.clone()]).unwrap_or_default())
             }
             ("yarn", "") => Action::Lifecycle(ON_INSTALL),
             (_, "") | ("bun", "test" | "build" | "repl") => Action::Other,
