@@ -12,6 +12,7 @@ mod confinement;
 mod differential;
 mod git;
 mod install_shell;
+mod languages;
 mod log;
 mod mcp;
 mod policy;

@@ -8,6 +8,9 @@ use crate::text;
 /// Methods that would change a file, if the unknown thing that they are called on is a path.
 const CHANGING: [&str; 5] = ["unlink", "rename", "write_text", "write_bytes", "rmtree"];
 
+/// Methods with which a data frame replaces a file.
+const TABLE_WRITERS: [&str; 5] = ["to_csv", "to_json", "to_excel", "to_parquet", "to_pickle"];
+
 impl Machine<'_, '_> {
     pub fn built_in_method(&mut self, receiver: &Value, name: &str, args: Arguments) -> Outcome {
         let first = args.at(0);
@@ -19,6 +22,12 @@ impl Machine<'_, '_> {
             (_, "bool") => Some(self.answer(self.truth(receiver), std::slice::from_ref(receiver))),
             (_, "length" | "size") => {
                 Some(self.property(receiver, name).unwrap_or_else(|| self.concluded(std::slice::from_ref(receiver))))
+            }
+            // A pool of workers.
+            (Value::Unknown(_), "map") if args.positional.len() == 2 => return self.call_library("map", args),
+            (Value::Unknown(_), "submit") => return self.call_library("asyncio.to_thread", args),
+            (Value::Unknown(_), _) if TABLE_WRITERS.contains(&name) && args.named("mode").is_none() => {
+                return self.call_library("Path.write_text", Arguments::of([first, Value::unknown()]));
             }
             (_, "getattr") => first.known().map(|name| self.member(receiver, name)),
             (Value::Object(parser), _) if self.objects[*parser].role == Role::ArgumentParser => {
