@@ -17,11 +17,11 @@ fn below(folder: &str, name: &str) -> String {
 }
 
 impl Machine<'_, '_> {
-    pub(super) fn listing(&mut self, listing: Listing, name: &str, args: &Arguments) -> Outcome {
+    pub(super) fn listing(&mut self, listing: Listing, args: &Arguments) -> Outcome {
         let first = args.get(0, "path top pathname");
         let folder = if first.is_null() { ".".to_owned() } else { self.string(&first) };
         Ok(match listing {
-            Listing::Names if self.is_on(args, "withFileTypes") => self.listing(Listing::Entries, name, args)?,
+            Listing::Names if self.is_on(args, "withFileTypes") => self.listing(Listing::Entries, args)?,
             Listing::Names if self.is_on(args, "recursive") => self.glob(&Value::text("**/*"), &first, true, true),
             Listing::Names | Listing::Entries | Listing::Paths => {
                 let Some(entries) = self.entries(&folder) else { return Ok(self.derived(&[first])) };

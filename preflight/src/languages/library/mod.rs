@@ -102,7 +102,7 @@ impl Machine<'_, '_> {
         };
         let value = match function {
             Function::File(function) => self.file_function(function, name, &args)?,
-            Function::Listing(listing) => self.listing(listing, name, &args)?,
+            Function::Listing(listing) => self.listing(listing, &args)?,
             Function::Path(function) => self.path_function(function, name, &args),
             Function::Process(start) => self.start_process(start, &args),
             Function::Core(function) => return self.core_function(function, args),

@@ -120,7 +120,7 @@ impl<'t> Parser<'t> {
         let (start, mut left) = (self.at, self.unary()?);
         loop {
             let found = OPERATORS.into_iter().find(|(operator, _)| self.sees(operator));
-            let kind = match found.filter(|_| !self.sees("=>") && !(self.printing && self.sees(">"))) {
+            let kind = match found.filter(|_| !(self.sees("=>") || self.printing && self.sees(">"))) {
                 Some((operator, tightness)) if tightness >= level => {
                     self.eat(operator);
                     self.operation(operator, tightness, left)?
