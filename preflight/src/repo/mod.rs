@@ -145,9 +145,13 @@ impl Repo {
     }
 }
 
-/// A setting from the user's or the system's configuration.
+/// A setting from the user's own files. gix's reader of all global settings would start git, to find its installation.
 pub fn global_setting(key: &str) -> Option<String> {
-    gix::config::File::from_globals().ok()?.string(key).map(|value| value.to_string())
+    [gix::config::Source::User, gix::config::Source::Git].into_iter().find_map(|source| {
+        let path = source.storage_location(&mut |name| std::env::var_os(name))?;
+        let file = gix::config::File::from_path_no_includes(path.to_path_buf(), source).ok()?;
+        file.string(key).map(|value| value.to_string())
+    })
 }
 
 /// The folder that a repository's linked worktrees share, found without opening it.

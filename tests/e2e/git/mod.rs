@@ -33,6 +33,7 @@ fn no_program_that_a_repository_configures_is_started() {
             "git add -A && git commit -m x && git stash -u && git checkout draft && git clean -fdx",
             "git status --porcelain | xargs rm; git diff --name-only | xargs rm; rm -r src",
             "git push --force; git stash drop; git branch -D draft; git gc --prune=now; git some-alias",
+            "cd / && git some-alias; git -C ~/project reset --hard",
         ] {
             run("env", &["PATH=/tmp/bin:/opt/bin", "groundstop", "check", command]).exits(1);
         }
