@@ -50,6 +50,8 @@ pub enum Event<'a> {
     SessionResumed,
     SessionEnded,
     Call(Call<'a>),
+    /// The tool call with this id has ended.
+    CallEnded(&'a str),
     /// Nothing that the guard has a say in.
     Other,
 }

@@ -34,6 +34,10 @@ enum Command {
     Log(commands::log::Args),
     /// Show one record in full
     Show(commands::show::Args),
+    /// Put back what a command deleted, replaced or moved
+    Undo(commands::undo::Args),
+    /// Erase a record and the files that it saved
+    Forget(commands::forget::Args),
     /// Serve the guarded tools to an agent over standard input and output
     Mcp(commands::mcp::Args),
 }
@@ -52,6 +56,8 @@ fn main() -> ExitCode {
         Command::Relay(args) => commands::hook::serve_relay(&args),
         Command::Log(args) => commands::log::run(&args),
         Command::Show(args) => commands::show::run(&args),
+        Command::Undo(args) => commands::undo::run(&args),
+        Command::Forget(args) => commands::forget::run(&args),
         Command::Mcp(args) => commands::mcp::run(&args),
     }
 }

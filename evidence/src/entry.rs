@@ -97,8 +97,8 @@ pub enum Event {
     },
     /// The store's limits removed them.
     SavesExpired {},
-    /// The action was an undo, and wholly undid these records.
-    Undid {
+    /// The action is an undo of these records, or without any, of single paths. Its outcome says if it got through.
+    Undoes {
         records: Vec<RecordId>,
     },
     /// What watched the command while it ran.
@@ -112,6 +112,10 @@ pub enum Event {
     /// What the command made outside the workspace, which later ones of its session may change.
     Made {
         paths: Vec<String>,
+    },
+    /// `forget` erased the record's lines, which have these numbers.
+    Forgotten {
+        lines: Vec<u64>,
     },
     /// The log's limits removed the lines numbered below this.
     Expired {
@@ -135,6 +139,8 @@ pub enum Layer {
     Hook,
     Shim,
     Mcp,
+    /// The `groundstop` command itself.
+    Cli,
 }
 
 impl fmt::Display for Layer {

@@ -17,6 +17,8 @@ pub enum Error {
     Busy(PathBuf),
     #[error("the entry takes {0} bytes, more than a line of the log may")]
     TooLarge(usize),
+    #[error("nothing is saved for {0}")]
+    NothingSaved(crate::RecordId),
     #[error("{} is larger than all saved files may be together ({limit_megabytes} MiB)", path.display())]
     TooLargeToSave { path: PathBuf, limit_megabytes: u64 },
 }

@@ -22,4 +22,4 @@ pub use protection::{Backstop, Protection, Refused};
 pub use record::Record;
 pub use redact::redact;
 pub use session::Session;
-pub use store::{Need, RawPath, Saves, Store};
+pub use store::{Act, Content, Need, Plan, RawPath, SavedFile, Saves, Step, Store};

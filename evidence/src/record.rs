@@ -53,10 +53,10 @@ pub struct Record {
     /// The limits of age and size have removed what was saved.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub saves_expired: bool,
-    /// The records that this one undid.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(with = "Vec<String>")]
-    pub undid: Vec<RecordId>,
+    /// For an undo, the records that it undoes. Empty if it was for single paths.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Vec<String>>")]
+    pub undoes: Option<Vec<RecordId>>,
 }
 
 impl Record {
@@ -96,7 +96,7 @@ impl Record {
             stopped: None,
             saved: None,
             saves_expired: false,
-            undid: Vec::new(),
+            undoes: None,
         }
     }
 
@@ -110,7 +110,6 @@ impl Record {
             Event::Outcome(outcome) => self.ended(outcome),
             Event::Saved { files } => self.saved = self.saved.max(Some(files)),
             Event::SavesExpired {} => self.saves_expired = true,
-            Event::Undid { records } => self.undid = records,
             // A call may be run again, and the record must not claim more than held throughout.
             Event::Protection(later) => {
                 self.protection = self.protection.take().into_iter().chain([later]).min_by_key(|it| it.backstop);
@@ -120,7 +119,8 @@ impl Record {
                 self.more_refused = Some(count.saturating_add(self.more_refused.unwrap_or(0)))
             }
             Event::Made { paths } => self.made.extend(paths),
-            Event::Expired { .. } | Event::HeadLost {} => {}
+            Event::Undoes { records } => self.undoes = Some(records),
+            Event::Forgotten { .. } | Event::Expired { .. } | Event::HeadLost {} => {}
         }
     }
 
@@ -148,7 +148,7 @@ impl Record {
 
     fn ended(&mut self, outcome: Outcome) {
         let started = !matches!(outcome, Outcome::NotStarted(_));
-        if !self.verdict.is_blocked() && self.exit_status.is_none() {
+        if (!self.verdict.is_blocked() || !started && !self.overridden) && self.exit_status.is_none() {
             self.verdict.set_execution(if started { Execution::Run } else { Execution::NotRun });
         }
         match outcome {

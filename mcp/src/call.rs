@@ -15,9 +15,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::client::Client;
 use crate::codex::Codex;
-use crate::history;
 use crate::tools::{self, Answer, DeleteArgs, MoveArgs, PreflightArgs, RunArgs, WriteFileArgs};
 use crate::worker::{Job, Report, Task, Variables, Worker};
+use crate::{history, undo};
 
 pub async fn answer(
     client: &Client,
@@ -27,6 +27,9 @@ pub async fn answer(
 ) -> Result<CallToolResult, ErrorData> {
     if tool == "history" {
         return Ok(history::answer(client, arguments));
+    }
+    if tool == "undo" {
+        return Ok(undo::answer(client, arguments, cancelled).await);
     }
     let acts = tool != "preflight";
     let answer = match read_job(tool, arguments, client.folder()) {
@@ -89,7 +92,7 @@ fn without_nul(text: String) -> Result<String, &'static str> {
 }
 
 /// Paths are literal, except for the home folder: one named `~` in the project is an accident waiting to happen.
-fn read_path(path: String) -> Result<String, &'static str> {
+pub fn read_path(path: String) -> Result<String, &'static str> {
     let (first, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
     if path.is_empty() {
         Err("a path is empty")

@@ -9,6 +9,7 @@ mod codex;
 mod history;
 mod server;
 mod tools;
+mod undo;
 pub mod worker;
 
 use std::io;

@@ -6,11 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::history::{History, HistoryArgs};
+use crate::undo::{UndoAnswer, UndoArgs};
 use crate::worker::Output;
 
 pub const INSTRUCTIONS: &str = "Groundstop checks what an action would destroy before it runs, and records it. \
     `preflight` only checks a shell command. `run`, `delete`, `move` and `write_file` check and then act. `history` \
-    lists earlier decisions. BLOCKED means that no part of the action ran: take its next step or ask the user, and do \
+    lists earlier decisions, and `undo` takes one back. \
+    BLOCKED means that no part of the action ran: take its next step or ask the user, and do \
     not reach the same effect another way.";
 
 pub const DEFAULT_TIMEOUT_SECONDS: f64 = 120.0;
@@ -148,6 +150,12 @@ pub fn list() -> Vec<Tool> {
             "write_file",
             "Create, replace or append to a text file, unless the guard blocks it.",
             acts("Write a file"),
+        ),
+        tool::<UndoArgs, UndoAnswer>(
+            "undo",
+            "Put back what a command, patch or file tool of this session deleted, replaced or moved, and remove the \
+             files that it made. It changes nothing if newer work would be lost.",
+            acts("Undo a command"),
         ),
         tool::<HistoryArgs, History>(
             "history",

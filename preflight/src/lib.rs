@@ -8,6 +8,7 @@ mod context;
 mod disk;
 mod effect;
 mod eval;
+mod foresight;
 mod judge;
 mod languages;
 mod limits;
@@ -29,6 +30,7 @@ pub use context::{
     Action, Context, Dialect, Environment, ProcessEnvironment, SessionFacts, Shell, Variable, Workspace,
 };
 pub use effect::Change;
+pub use foresight::{Arrangement, AtStake, Foresight};
 pub use judge::{Actor, Ruling, Touch, Watch};
 pub use limits::MAX_COMMAND_BYTES;
 pub use needs::{Leeway, Need};
@@ -46,6 +48,21 @@ pub const STACK_BYTES: usize = 8 << 20;
 
 /// Judges `action`. Every failure, a panic included, comes back as a `BLOCKED` verdict.
 pub fn check(action: &Action<'_>, context: &Context<'_>) -> Verdict {
+    judged(action, context, false)
+}
+
+/// As [`check`], and says what to keep before the action runs.
+pub fn check_to_run(action: &Action<'_>, context: &Context<'_>) -> Verdict {
+    judged(action, context, true)
+}
+
+/// Tells the files whose content is not to be shown: credentials, keys and precious files.
+pub fn confidential<'a>(context: &'a Context<'a>) -> impl Fn(&std::path::Path) -> bool {
+    let judge = judge::Judge::new(context);
+    move |path| judge.is_confidential(path)
+}
+
+fn judged(action: &Action<'_>, context: &Context<'_>, will_run: bool) -> Verdict {
     let text = action.text();
     if text.len() > MAX_COMMAND_BYTES {
         return Verdict::fault(Fault::Limit, "it is longer than 1 MiB");
@@ -54,7 +71,7 @@ pub fn check(action: &Action<'_>, context: &Context<'_>) -> Verdict {
         return Verdict::fault(Fault::BadInput, "it holds a NUL byte");
     }
     let judged = panic::catch_unwind(AssertUnwindSafe(|| {
-        eval::verdict(context, &text, |run, state, whole| evaluate(action, run, state, whole))
+        eval::verdict(context, &text, will_run, |run, state, whole| evaluate(action, run, state, whole))
     }));
     judged.unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());

@@ -77,6 +77,8 @@ pub struct Verdict {
     /// The programs in it that the backstop must make room for. It is not recorded.
     #[serde(skip)]
     pub needs: Vec<crate::Need>,
+    #[serde(skip)]
+    pub foresight: crate::Foresight,
 }
 
 /// A reason to block that lies in the input or in the guard, not in what the command would do.
@@ -89,6 +91,8 @@ pub enum Fault {
     BrokenPolicy,
     /// The record could not be written.
     Evidence,
+    /// What it would destroy could not be saved.
+    Unsaved,
     /// The caller's own sandbox or rules forbid it, or could not be put back.
     CallerRules,
     /// A panic, or another failure inside the guard.
@@ -99,8 +103,16 @@ impl Verdict {
     pub fn from_findings(mut findings: Vec<Finding>) -> Self {
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.decision));
         let decision = findings.first().map_or(Decision::Allowed, |finding| finding.decision);
-        let (changes, needs) = (Vec::new(), Vec::new());
-        Self { decision, execution: Execution::NotRun, executed: false, opaque: false, findings, changes, needs }
+        Self {
+            decision,
+            execution: Execution::NotRun,
+            executed: false,
+            opaque: false,
+            findings,
+            changes: Vec::new(),
+            needs: Vec::new(),
+            foresight: crate::Foresight::default(),
+        }
     }
 
     /// `BLOCKED`, with the cause. Failure never becomes permission.
@@ -110,6 +122,7 @@ impl Verdict {
             Fault::Limit => "limit",
             Fault::BrokenPolicy => "broken-policy",
             Fault::Evidence => "evidence",
+            Fault::Unsaved => "unsaved",
             Fault::CallerRules => "caller-rules",
             Fault::Internal => "internal",
         };

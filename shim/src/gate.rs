@@ -9,7 +9,8 @@ use std::{env, fmt, io};
 use groundstop_evidence::{Entry, Event, History, Judgement, Layer, Log, Outcome, Places, RecordId, Session, Store};
 use groundstop_policies::Policy;
 use groundstop_preflight::{
-    Action, Context, Environment, Execution, Fault, ProcessEnvironment, Refusal, SessionFacts, Verdict, Workspace,
+    Action, Context, Environment, Execution, Fault, Foresight, ProcessEnvironment, Refusal, SessionFacts, Verdict,
+    Workspace, check_to_run,
 };
 
 use crate::saves::{Errand, Saver};
@@ -68,6 +69,20 @@ impl<'a> Caller<'a> {
         }
     }
 
+    fn judgement(&self, call_id: Option<String>, setting: Setting, command: &str, verdict: &Verdict) -> Judgement {
+        Judgement {
+            layer: self.layer,
+            agent: self.agent.to_owned(),
+            session: self.session.map(str::to_owned),
+            call_id,
+            cwd: setting.cwd,
+            workspace: setting.workspace,
+            command: command.to_owned(),
+            policy_digest: setting.policy_digest,
+            verdict: verdict.clone(),
+        }
+    }
+
     /// The record's id, and the call id from which it follows, so that a relay can check it.
     fn record_id(&self) -> (RecordId, Option<String>) {
         let Some(call) = self.call_id.filter(|id| !id.is_empty()) else { return (RecordId::random(), None) };
@@ -79,14 +94,36 @@ impl<'a> Caller<'a> {
 /// Judges `action`, and neither records nor runs it.
 pub fn judge(caller: &Caller<'_>, action: &Action<'_>) -> Verdict {
     match Places::find() {
-        Ok(places) => check(caller, &places, action, &mut Setting::default()),
+        Ok(places) => check(caller, &places, action, false, &mut Setting::default()),
         Err(error) => Verdict::fault(Fault::Evidence, error),
     }
 }
 
-/// Judges `action` and records the decision. Unless that is `BLOCKED`, the caller must now run or release it.
+/// Judges `action`, records the decision and saves what it would destroy. Unless that is `BLOCKED`, the caller must now run or release it.
 pub fn admit<'a>(caller: &Caller<'a>, action: &Action<'_>) -> Admission<'a> {
-    record(caller, action.text().into_owned(), |places, setting| check(caller, places, action, setting))
+    // A person's own shell has preflight only.
+    let saves = !caller.by_person;
+    let mut foresight = Foresight::default();
+    let admission = record(caller, action.text().into_owned(), |places, setting| {
+        let mut verdict = check(caller, places, action, saves, setting);
+        foresight = std::mem::take(&mut verdict.foresight);
+        verdict
+    });
+    if admission.is_blocked() || !saves {
+        return admission;
+    }
+    match caught(|| admission.save(caller, foresight)).map_err(io::Error::other).flatten() {
+        Ok(()) => admission,
+        Err(cause) => admission.withdrawn(caller, &cause),
+    }
+}
+
+/// Records something that the guard itself is about to do.
+pub(crate) fn announce<'a>(caller: &Caller<'a>, text: &str) -> Admission<'a> {
+    record(caller, text.to_owned(), |places, setting| {
+        locate(caller, places, setting).ok();
+        Verdict::from_findings(Vec::new())
+    })
 }
 
 /// Records the refusal of input that never became an action. `text` is as much of it as can be shown.
@@ -102,6 +139,7 @@ pub struct Admission<'a> {
     pub verdict: Verdict,
     command: String,
     id: RecordId,
+    call_id: Option<String>,
     /// The id as text, and where later entries go. `None` if the decision could not be recorded.
     recorded: Option<(String, Recorder<'a>)>,
 }
@@ -129,7 +167,7 @@ impl<'a> Admission<'a> {
     /// The same admission, free of the caller that it borrowed its relay from.
     pub(crate) fn with_relay(self, relay: Option<&dyn Relay>) -> Admission<'_> {
         let recorded = self.recorded.map(|(id, Recorder { log, .. })| (id, Recorder { log, relay }));
-        Admission { verdict: self.verdict, command: self.command, id: self.id, recorded }
+        Admission { verdict: self.verdict, command: self.command, id: self.id, call_id: self.call_id, recorded }
     }
 
     /// Records that a person at their own terminal is running it although it was blocked.
@@ -144,7 +182,27 @@ impl<'a> Admission<'a> {
         self.add(Event::Outcome(outcome.into()))
     }
 
-    fn add(&self, event: Event) -> io::Result<()> {
+    fn save(&self, caller: &Caller<'_>, foresight: Foresight) -> io::Result<()> {
+        if caller.layer == Layer::Shim && caller.call_id.is_some() && !caller.own_record {
+            // In a sandbox the relay has done this.
+            Places::find().and_then(|places| Store::new(&places).start(self.id)).ok();
+        }
+        let mut saver = self.saver();
+        saver.foreseen(foresight, self.verdict.decision)?;
+        saver.settle(caller.layer == Layer::Hook);
+        Ok(())
+    }
+
+    /// Turns the admission into a block, because a save has failed.
+    fn withdrawn(mut self, caller: &Caller<'_>, cause: &io::Error) -> Self {
+        self.verdict = Verdict::fault(Fault::Unsaved, cause);
+        let judgement = caller.judgement(self.call_id.clone(), Setting::default(), &self.command, &self.verdict);
+        self.add(Event::Decision(Box::new(judgement))).ok();
+        self.record_outcome(Outcome::NotStarted("a save failed".to_owned())).ok();
+        self
+    }
+
+    pub(crate) fn add(&self, event: Event) -> io::Result<()> {
         let (_, recorder) = self.recorded.as_ref().ok_or_else(|| io::Error::other("the decision was not recorded"))?;
         recorder.deliver(&Entry::now(self.id, event))
     }
@@ -185,7 +243,7 @@ fn record<'a>(
     let places = match Places::find() {
         Ok(places) => places,
         Err(error) => {
-            return Admission { verdict: Verdict::fault(Fault::Evidence, error), command, id, recorded: None };
+            return Admission { verdict: Verdict::fault(Fault::Evidence, error), command, id, call_id, recorded: None };
         }
     };
     let mut setting = Setting::default();
@@ -193,29 +251,19 @@ fn record<'a>(
     if !verdict.is_blocked() {
         verdict.set_execution(if caller.layer == Layer::Hook { Execution::Released } else { Execution::Run });
     }
-    let mut judgement = Judgement {
-        layer: caller.layer,
-        agent: caller.agent.to_owned(),
-        session: caller.session.map(str::to_owned),
-        call_id,
-        cwd: setting.cwd,
-        workspace: setting.workspace,
-        command: command.clone(),
-        policy_digest: setting.policy_digest,
-        verdict: verdict.clone(),
-    };
+    let mut judgement = caller.judgement(call_id.clone(), setting, &command, &verdict);
     let hidden = caught(|| judgement.hide_variables(caller.environment)).map_err(io::Error::other);
     let recorder = Recorder { log: Log::new(&places), relay: caller.relay };
     match hidden.and_then(|()| recorder.deliver(&Entry::now(id, Event::Decision(Box::new(judgement))))) {
-        Ok(()) => Admission { verdict, command, id, recorded: Some((id.to_string(), recorder)) },
+        Ok(()) => Admission { verdict, command, id, call_id, recorded: Some((id.to_string(), recorder)) },
         Err(error) => {
             let unrecorded = Verdict::fault(Fault::Evidence, format!("the log cannot be written: {error}"));
-            Admission { verdict: also_blocked(verdict, &unrecorded), command, id, recorded: None }
+            Admission { verdict: also_blocked(verdict, &unrecorded), command, id, call_id, recorded: None }
         }
     }
 }
 
-fn check(caller: &Caller<'_>, places: &Places, action: &Action<'_>, setting: &mut Setting) -> Verdict {
+fn check(caller: &Caller<'_>, places: &Places, action: &Action<'_>, will_run: bool, setting: &mut Setting) -> Verdict {
     let checked = caught(|| {
         let (cwd, workspace, session) = locate(caller, places, setting)?;
         let policy = Policy::load(&places.config_dir, &workspace.root)
@@ -233,7 +281,7 @@ fn check(caller: &Caller<'_>, places: &Places, action: &Action<'_>, setting: &mu
             session: history.as_ref().map(|history| history as &dyn SessionFacts),
             by_person: caller.by_person,
         };
-        Ok(groundstop_preflight::check(action, &context))
+        Ok(if will_run { check_to_run(action, &context) } else { groundstop_preflight::check(action, &context) })
     });
     let verdict = match checked {
         Ok(Ok(verdict) | Err(verdict)) => verdict,

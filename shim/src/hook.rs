@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Read};
 
 use groundstop_agents::hook::{Call, Denial, Event, Message, Protocol, Tool};
 use groundstop_agents::route;
-use groundstop_evidence::{Layer, Places, Session};
+use groundstop_evidence::{Layer, Places, RecordId, Session, Store};
 use groundstop_preflight::{Action, Fault, MAX_COMMAND_BYTES, Shell};
 
 use crate::gate::{self, Admission, Caller};
@@ -106,6 +106,13 @@ fn follow_session(caller: &Caller<'_>, message: &impl Message, event: &Event<'_>
         Event::SessionEnded => {
             route::forget_inherited(&places, id);
             return Channel::new(&places, caller.agent, id).close();
+        }
+        // Where no shim saw the call end, as with a patch, only this tells what it left.
+        Event::CallEnded(call) => {
+            let saves = Store::new(&places).reopen(RecordId::of_call(caller.agent, id, call));
+            return saves
+                .and_then(|saves| saves.map_or(Ok(()), |mut saves| saves.finish_rest()))
+                .map_err(io::Error::other);
         }
         Event::Call(_) | Event::Other => return Ok(()),
     };

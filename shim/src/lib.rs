@@ -9,3 +9,4 @@ pub mod saves;
 pub mod shell;
 #[doc(hidden)]
 pub mod sys;
+pub mod undo;

@@ -4,13 +4,17 @@ use std::io;
 use std::path::Path;
 use std::time::SystemTime;
 
-use groundstop_evidence::{Need, Places, RecordId, Saves, Store};
+use groundstop_evidence::{Need, Places, RawPath, RecordId, Saves, Store};
+use groundstop_preflight::{Arrangement, AtStake, Decision, Foresight};
 use serde::{Deserialize, Serialize};
 
 use crate::gate::Relay;
 
 /// Keeps a message of the longest paths within the relay's limit.
 const NEEDS_PER_MESSAGE: usize = 128;
+
+/// A larger file is copied only if the verdict depends on it.
+const MAX_SPARE_COPY_BYTES: u64 = 16 << 20;
 
 /// What a [`Saver`] asks of the relay.
 #[derive(Debug, Serialize, Deserialize)]
@@ -62,6 +66,9 @@ impl<'a> Saver<'a> {
     }
 
     pub fn prepare(&mut self, needs: &[Need]) -> io::Result<()> {
+        if needs.is_empty() {
+            return Ok(());
+        }
         let (id, started) = (self.id, self.started);
         match self.way()? {
             Way::Direct(saves) => needs.iter().try_for_each(|need| saves.prepare(need)).map_err(io::Error::other),
@@ -71,11 +78,48 @@ impl<'a> Saver<'a> {
         }
     }
 
+    /// Saves what preflight foresaw. It fails only if the verdict depends on a file that could not be saved.
+    pub(crate) fn foreseen(&mut self, foresight: Foresight, decision: Decision) -> io::Result<()> {
+        let (mut needs, mut is_whole) = (Vec::new(), true);
+        for AtStake { path, is_irreplaceable, is_only_removed } in foresight.at_stake {
+            let is_vital = is_irreplaceable && decision == Decision::Caution;
+            if is_only_removed {
+                needs.push((Need::Removal(RawPath(path)), is_vital));
+            } else if is_vital || path.symlink_metadata().is_ok_and(|file| file.len() <= MAX_SPARE_COPY_BYTES) {
+                needs.push((Need::Write(RawPath(path)), is_vital));
+            } else {
+                is_whole = false;
+            }
+        }
+        let (needs, vital): (Vec<_>, Vec<_>) = needs.into_iter().unzip();
+        if self.prepare(&needs).is_err() {
+            is_whole = false;
+            let vital = needs.into_iter().zip(vital).filter_map(|(need, is_vital)| is_vital.then_some(need));
+            self.prepare(&vital.collect::<Vec<_>>())?;
+        }
+        let arrange = |arrangement| match arrangement {
+            // A new file may be all that is left of one that was not saved, so `undo` must then leave it.
+            Arrangement::Create(path) => is_whole.then_some(Need::Write(RawPath(path))),
+            Arrangement::Move { origin, from, to } => {
+                Some(Need::ForeseenMove { origin: RawPath(origin), from: RawPath(from), to: RawPath(to) })
+            }
+        };
+        self.prepare(&foresight.arrangements.into_iter().filter_map(arrange).collect::<Vec<_>>()).ok();
+        Ok(())
+    }
+
+    /// Puts the saves so far on the record. `released` says that another layer may yet see the command start.
+    pub(crate) fn settle(&mut self, released: bool) {
+        if let Some(Way::Direct(saves)) = &mut self.way {
+            saves.settle(released).ok();
+        }
+    }
+
     /// Remembers what the command left, for the newer-work check. Recording an outcome does so too, so this is for a
     /// process that outlasts the outcome. The relay finishes when the outcome reaches it.
     pub fn finish(&mut self) -> io::Result<()> {
         match &mut self.way {
-            Some(Way::Direct(saves)) => saves.finish().map_err(io::Error::other),
+            Some(Way::Direct(saves)) => saves.finish_rest().map_err(io::Error::other),
             Some(Way::Relayed(_)) | None => Ok(()),
         }
     }

@@ -75,8 +75,9 @@ impl Message for HookMessage {
             "SessionStart" if self.input.source.as_deref() == Some("resume") => Event::SessionResumed,
             "SessionStart" => Event::SessionStarted,
             "SessionEnd" => Event::SessionEnded,
+            "PostToolUse" => self.call_id().map_or(Event::Other, Event::CallEnded),
             // A misspelt event name must not turn a tool call into something to pass over.
-            "PostToolUse" | "PermissionRequest" => Event::Other,
+            "PermissionRequest" => Event::Other,
             name if self.input.tool_name.is_some() => return Err(format!("the hook's event is unknown: {name:?}")),
             _ => Event::Other,
         })

@@ -25,13 +25,20 @@ pub(super) struct HookEvent {
     blocks: bool,
 }
 
-pub(super) const EVENTS: [HookEvent; 3] = [
+pub(super) const EVENTS: [HookEvent; 4] = [
     HookEvent {
         name: "PreToolUse",
         label: "pre_tool_use",
         matcher: Some("Bash|apply_patch"),
         seconds: 30,
         blocks: true,
+    },
+    HookEvent {
+        name: "PostToolUse",
+        label: "post_tool_use",
+        matcher: Some("Bash|apply_patch"),
+        seconds: 30,
+        blocks: false,
     },
     HookEvent { name: "SessionStart", label: "session_start", matcher: None, seconds: 30, blocks: false },
     HookEvent { name: "SessionEnd", label: "session_end", matcher: None, seconds: 3, blocks: false },

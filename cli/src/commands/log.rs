@@ -143,8 +143,13 @@ fn summary(record: &Record, zone: &TimeZone) -> String {
         Some(finding) => format!("<{}>  ", finding.boundary.map_or(finding.rule.clone(), |it| it.to_string())),
         None => String::new(),
     };
+    let saved = match record.saved {
+        Some(_) if record.saves_expired => "(saves expired)  ".to_owned(),
+        Some(files @ 1..) => format!("({files} saved)  "),
+        _ => String::new(),
+    };
     format!(
-        "{}  {}  {}  {:9}  {}  {}{}{command}",
+        "{}  {}  {}  {:9}  {}  {}{saved}{}{command}",
         &record.id.to_string()[..SHORT_ID],
         report::local_time(record.time, zone),
         record.verdict.decision,

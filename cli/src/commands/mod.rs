@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod doctor;
+pub mod forget;
 pub mod hook;
 pub mod install;
 pub mod log;
@@ -9,4 +10,5 @@ pub mod mcp;
 pub mod policy;
 mod report;
 pub mod show;
+pub mod undo;
 mod verify;

@@ -1,9 +1,10 @@
 //! `groundstop show`: one record in full.
 
+use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use groundstop_evidence::{Entry, Event, Outcome, Record, RecordId};
+use groundstop_evidence::{Entry, Event, Log, Outcome, Places, Record, RecordId, SavedFile, Store};
 use groundstop_preflight::{Finding, printable};
 use jiff::tz::TimeZone;
 
@@ -21,27 +22,49 @@ pub struct Args {
     json: bool,
 }
 
-fn id_prefix(text: &str) -> Result<String, &'static str> {
+pub(super) fn id_prefix(text: &str) -> Result<String, &'static str> {
     let well_formed = (1..=RecordId::DIGITS).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     well_formed.then(|| text.to_owned()).ok_or("an id is up to 16 hexadecimal digits, as `groundstop log` prints it")
 }
 
+/// The one id that starts with `prefix`, and its entries.
+pub(super) fn find(log: &Log, prefix: &str) -> Result<(RecordId, Vec<Entry>), Box<dyn Error>> {
+    let mut found = log.find(prefix, MAX_CANDIDATES)?;
+    if found.len() > 1 {
+        let ids: Vec<_> = found.keys().map(RecordId::to_string).collect();
+        return Err(format!("several ids start with {prefix}, such as {}", ids.join(", ")).into());
+    }
+    Ok(found.pop_first().ok_or(format!("no record has an id that starts with {prefix}"))?)
+}
+
 pub fn run(args: &Args) -> ExitCode {
     report::on_log(|log, out| {
-        let found = log.find(&args.id, MAX_CANDIDATES)?;
-        if found.len() > 1 {
-            let ids: Vec<_> = found.keys().map(RecordId::to_string).collect();
-            return Err(format!("several ids start with {}, such as {}", args.id, ids.join(", ")).into());
-        }
-        let entries = found.into_values().next().unwrap_or_default();
-        let record =
-            Record::fold(entries.clone()).ok_or(format!("no record has an id that starts with {}", args.id))?;
+        let (id, entries) = find(log, &args.id)?;
+        let Some(record) = Record::fold(entries.clone()) else {
+            let forgotten = entries.iter().find(|entry| matches!(entry.event, Event::Forgotten { .. }));
+            let when = forgotten.map(|entry| report::local_time(entry.time, &TimeZone::system()));
+            let fate = when.map_or("has expired".to_owned(), |when| format!("was erased by `forget` at {when}"));
+            return Err(format!("the record {id} {fate}").into());
+        };
         if args.json {
             report::json_line(out, &record)?;
         } else {
             describe(out, &record, &entries)?;
+            describe_saves(out, id)?;
         }
         Ok(ExitCode::SUCCESS)
+    })
+}
+
+/// An agent's shell cannot read the store, and is shown the rest all the same.
+fn describe_saves(out: &mut dyn Write, id: RecordId) -> io::Result<()> {
+    let files = Places::find().and_then(|places| Store::new(&places).files(id)).unwrap_or_default();
+    if !files.is_empty() {
+        writeln!(out, "\nSaved, for `groundstop undo {id}`:")?;
+    }
+    files.iter().try_for_each(|SavedFile { path, bytes }| {
+        let size = bytes.map_or("a link".to_owned(), |bytes| format!("{bytes} bytes"));
+        writeln!(out, "  {} ({size})", printable(&path.to_string_lossy()))
     })
 }
 
@@ -105,7 +128,9 @@ fn happening(event: &Event) -> String {
         Event::Outcome(Outcome::NotStarted(cause)) => format!("could not start: {cause}"),
         Event::Saved { files } => format!("files saved so far: {files}"),
         Event::SavesExpired {} => "the saved files expired".to_owned(),
-        Event::Undid { records } => records.iter().fold("undid".to_owned(), |text, id| format!("{text} {id}")),
+        Event::Forgotten { .. } => "earlier entries were erased".to_owned(),
+        Event::Undoes { records } if records.is_empty() => "undoes single paths".to_owned(),
+        Event::Undoes { records } => records.iter().fold("undoes".to_owned(), |text, id| format!("{text} {id}")),
         Event::Protection(protection) => format!("backstop: {protection}"),
         Event::Refused(refused) => format!("refused: {refused}"),
         Event::MoreRefused { count } => format!("refused {count} more calls"),

@@ -35,6 +35,9 @@ fn describe(out: &mut dyn Write, found: &Verification) -> io::Result<()> {
     if found.expired > 0 {
         writeln!(out, "The first {} entries have expired.", found.expired)?;
     }
+    if found.forgotten > 0 {
+        writeln!(out, "Entries erased by `groundstop forget`: {}.", found.forgotten)?;
+    }
     if found.torn_last_line {
         writeln!(out, "The last line is unfinished. The next write removes it.")?;
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use memchr::memmem::Finder;
 
 use super::Log;
-use super::line::Line;
+use super::line::{self, Line};
 use crate::error::Error;
 use crate::{Entry, RecordId};
 
@@ -19,9 +19,7 @@ impl Log {
         for segment in self.segments()? {
             self.read_lines(segment, 0, &mut bytes)?;
             for at in finder.find_iter(&bytes) {
-                let start = memchr::memrchr(b'\n', &bytes[..at]).map_or(0, |end| end + 1);
-                let end = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |length| at + length);
-                let entry = Line::parse(&bytes[start..end]).and_then(|line| line.entry());
+                let entry = Line::parse(&bytes[line::around(&bytes, at)]).and_then(|line| line.entry());
                 let wanted =
                     entry.filter(|entry| found.len() < most || entry.id().is_some_and(|id| found.contains_key(&id)));
                 if let Some(entry) =

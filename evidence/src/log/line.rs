@@ -3,6 +3,8 @@
 //! `digest` is the SHA-256 of the second part, the content. The next line's `prev` is the SHA-256 of the first part,
 //! the seal. So content can be erased with the chain left whole, and its salt goes with it, so it cannot be guessed.
 
+use std::ops::Range;
+
 use memchr::memmem;
 use sha2::{Digest, Sha256};
 
@@ -23,6 +25,22 @@ pub fn hash(bytes: &[u8]) -> Hash {
         pair.copy_from_slice(&[byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
     }
     hex
+}
+
+const ERASED: &[u8] = br#""erased":true"#;
+
+/// What takes the place of `length` bytes of content.
+pub fn erased(length: usize) -> Vec<u8> {
+    let mut content = ERASED.to_vec();
+    content.resize(length.saturating_sub(1), b' ');
+    content.push(b'}');
+    content
+}
+
+/// The line of `bytes` that holds the offset `at`.
+pub fn around(bytes: &[u8], at: usize) -> Range<usize> {
+    let start = memchr::memrchr(b'\n', &bytes[..at]).map_or(0, |end| end + 1);
+    start..memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |length| at + length)
 }
 
 /// An entry made ready before the lock is taken.
@@ -79,6 +97,14 @@ impl<'a> Line<'a> {
 
     pub fn is_intact(&self) -> bool {
         hash(self.content) == *self.digest
+    }
+
+    pub fn is_erased(&self) -> bool {
+        self.content.starts_with(ERASED) && self.content == erased(self.content.len())
+    }
+
+    pub fn content_range(&self) -> Range<usize> {
+        self.seal.len()..self.seal.len() + self.content.len()
     }
 
     pub fn entry(&self) -> Option<RawEntry<'a>> {

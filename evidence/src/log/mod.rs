@@ -3,6 +3,7 @@
 mod append;
 mod find;
 mod follow;
+mod forget;
 mod head;
 mod line;
 mod read;
@@ -16,6 +17,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use follow::{Change, Follower};
+pub(crate) use head::lock;
 pub use read::{Filter, Records};
 pub use verify::{Damage, Problem, Verification};
 

@@ -119,6 +119,7 @@ impl Records {
                     self.decisions.push_back((self.position, id));
                 }
             }
+            None if Line::parse(line).is_some_and(|line| line.is_erased()) => {}
             None => self.unreadable_lines += 1,
         }
         self.unread.truncate(start);

@@ -1,5 +1,6 @@
-//! Checking the chain from its first line to the head, in constant memory.
+//! Checking the chain from its first line to the head.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -21,6 +22,8 @@ pub struct Verification {
     pub entries: u64,
     /// How many older entries the limits of age and size have removed.
     pub expired: u64,
+    /// How many entries `forget` has erased.
+    pub forgotten: u64,
     /// The hash that the chain ends in. Kept somewhere safe, it shows if all that came before is rewritten.
     pub head: Option<String>,
     /// A writer was stopped, or is at work, in the middle of the last line. Its action has not run.
@@ -102,6 +105,8 @@ struct Walk {
     /// The highest-numbered line so far, and its link.
     last: Option<(u64, Hash)>,
     expired_before: u64,
+    /// Erased lines that no later entry has yet accounted for, and where they are.
+    erased: BTreeMap<u64, (PathBuf, Option<u64>)>,
 }
 
 impl Walk {
@@ -133,8 +138,11 @@ impl Walk {
         self.found.entries += 1;
         self.first_seq = Some(self.first_seq.map_or(seq, |first| first.min(seq)));
         let ends_elsewhere = self.head.as_ref().is_some_and(|head| head.seq == seq && head.link != link);
-        if !line.is_intact() || ends_elsewhere || seq == 1 && *line.prev != NO_HASH {
+        let is_erased = line.is_erased();
+        if !(is_erased || line.is_intact()) || ends_elsewhere || seq == 1 && *line.prev != NO_HASH {
             self.report(Damage::Edited { seq });
+        } else if is_erased {
+            self.erased.insert(seq, (self.file.clone(), self.line));
         } else {
             self.housekeeping(line);
         }
@@ -148,9 +156,12 @@ impl Walk {
     }
 
     fn housekeeping(&mut self, line: &Line<'_>) {
-        let entry = line.entry().filter(|entry| matches!(entry.kind(), b"expired" | b"head_lost"));
+        let entry = line.entry().filter(|entry| matches!(entry.kind(), b"expired" | b"head_lost" | b"forgotten"));
         match entry.and_then(|entry| entry.parse()).map(|entry| entry.event) {
             Some(Event::Expired { before }) => self.expired_before = self.expired_before.max(before),
+            Some(Event::Forgotten { lines }) => {
+                self.found.forgotten += lines.iter().filter_map(|seq| self.erased.remove(seq)).count() as u64;
+            }
             Some(Event::HeadLost {}) => self.report(Damage::HeadWasLost { seq: line.seq }),
             _ => {}
         }
@@ -177,6 +188,10 @@ impl Walk {
     }
 
     fn finish(mut self, head_path: &Path, folder: &Path, no_segments: bool) -> Verification {
+        for (seq, place) in std::mem::take(&mut self.erased) {
+            (self.file, self.line) = place;
+            self.report(Damage::Edited { seq });
+        }
         (self.file, self.line) = (folder.to_owned(), None);
         let (first, kept_from) = (self.first_seq.unwrap_or(1), self.expired_before.max(1));
         if first > kept_from {

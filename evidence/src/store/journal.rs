@@ -33,6 +33,9 @@ pub enum Note {
         to: RawPath,
         identity: Identity,
     },
+    /// All above was foreseen by a hook, and the command may not start for a while.
+    Released {},
+    Started {},
     /// The command has ended, and left these at the paths above.
     Left(Vec<Fingerprint>),
 }

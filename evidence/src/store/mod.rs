@@ -2,15 +2,22 @@
 
 mod expiry;
 mod journal;
+mod known;
+mod plan;
+mod restore;
 mod saving;
+mod view;
 
-use std::fs;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 
 pub use journal::RawPath;
+use journal::{Note, Was};
+pub use plan::{Act, Content, Plan, Step};
 pub use saving::{Need, Saves};
 
 use crate::error::{At, Error, if_present};
+use crate::places::open_private;
 use crate::{Log, Places, RecordId};
 
 const JOURNAL: &str = "journal";
@@ -18,6 +25,13 @@ const JOURNAL: &str = "journal";
 #[derive(Debug, Clone)]
 pub struct Store {
     places: Places,
+}
+
+/// A file or link that the store holds for a command.
+pub struct SavedFile {
+    pub path: PathBuf,
+    /// `None` for a link.
+    pub bytes: Option<u64>,
 }
 
 impl Store {
@@ -47,6 +61,32 @@ impl Store {
 
     pub fn holds(&self, id: RecordId) -> bool {
         self.journal_path(id).exists()
+    }
+
+    pub fn files(&self, id: RecordId) -> Result<Vec<SavedFile>, Error> {
+        let saved = |note| match note {
+            Note::Before { path, was: Was::File { bytes, .. } } => Some(SavedFile { path: path.0, bytes: Some(bytes) }),
+            Note::Before { path, was: Was::Link { .. } } => Some(SavedFile { path: path.0, bytes: None }),
+            _ => None,
+        };
+        Ok(journal::read(&self.journal_path(id))?.into_iter().flatten().filter_map(saved).collect())
+    }
+
+    /// Whether a command changed anything at or under `place`.
+    pub fn touches(&self, id: RecordId, place: &Path) -> bool {
+        journal::read(&self.journal_path(id)).into_iter().flatten().flatten().any(|note| match note {
+            Note::Before { path, .. } => path.starts_with(place),
+            Note::Moved { from, to, .. } => from.starts_with(place) || to.starts_with(place),
+            _ => false,
+        })
+    }
+
+    /// One undo runs at a time. The turn lasts until the file is closed.
+    pub fn take_undo_turn(&self) -> Result<File, Error> {
+        let path = self.folder().join("undo.lock");
+        let file = open_private(&path)?;
+        crate::log::lock(&path, || file.try_lock())?;
+        Ok(file)
     }
 
     /// Erases what a command saved. The journal goes first, so that half of it is never taken for the whole.

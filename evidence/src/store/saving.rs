@@ -1,17 +1,16 @@
 //! Saving for one command. A deletion costs one `stat`, one `link` and one `write`.
 
-use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
 use std::fs::{self, File, FileTimes, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{AtFlags, CWD, OFlags, linkat};
 use serde::{Deserialize, Serialize};
 
 use super::journal::{self, Fingerprint, Identity, Note, RawPath, Was, mode_of};
+use super::known::Known;
 use super::{Store, expiry};
 use crate::error::{At, Error};
 use crate::places::make_private_folder;
@@ -19,8 +18,6 @@ use crate::{Entry, Event, RecordId, reserve};
 
 /// A file system's clock may be this far behind the real one.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
-/// How many moves of its folders a file is followed through, to see what the command left of it.
-const MAX_FOLLOWED_MOVES: usize = 16;
 
 /// What is about to happen. Paths are absolute, with no link before their last name.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,73 +51,7 @@ pub struct Saves {
     folder: File,
     journal: File,
     known: Known,
-    /// Not yet counted towards the store's size.
-    new_bytes: u64,
     max_bytes: Option<u64>,
-}
-
-/// What the journal says so far.
-#[derive(Default)]
-struct Known {
-    notes: usize,
-    /// The number of each path's last note, and which file or folder that was about.
-    paths: HashMap<OsString, (usize, Option<Identity>)>,
-    /// The number of the last move to each path.
-    arrivals: HashMap<PathBuf, usize>,
-    departures: HashMap<PathBuf, PathBuf>,
-    moved: HashSet<Identity>,
-    contents: HashSet<Identity>,
-    /// The number of the last [`Note::Left`].
-    finished: usize,
-}
-
-impl Known {
-    fn add(&mut self, note: Note) {
-        self.notes += 1;
-        match note {
-            Note::Version(_) => {}
-            Note::Before { path, was } => {
-                let identity = match was {
-                    Was::File { identity, .. } => {
-                        self.contents.insert(identity);
-                        Some(identity)
-                    }
-                    Was::Folder { identity, .. } => Some(identity),
-                    Was::Absent | Was::Link { .. } => None,
-                };
-                self.paths.insert(path.0.into_os_string(), (self.notes, identity));
-            }
-            Note::Moved { from, to, identity } => {
-                self.arrivals.insert(to.0.clone(), self.notes);
-                self.departures.insert(from.0, to.0);
-                self.moved.insert(identity);
-            }
-            Note::Left(_) => self.finished = self.notes,
-        }
-    }
-
-    /// Whether undoing needs no more about `path`: it is noted, and nothing else has been moved there since.
-    fn covers(&self, path: &Path, identity: Option<Identity>) -> bool {
-        self.paths.get(path.as_os_str()).is_some_and(|&(noted, was)| {
-            let arrived = || path.ancestors().any(|at| self.arrivals.get(at).is_some_and(|&moved| moved > noted));
-            self.arrivals.is_empty() || was.is_some() && was == identity || !arrived()
-        })
-    }
-
-    /// Where the things noted since the last finish may be now.
-    fn unfinished_places(&self) -> HashSet<PathBuf> {
-        let noted = self.paths.iter().map(|(path, (number, _))| (Path::new(path), *number));
-        let arrived = self.arrivals.iter().map(|(path, number)| (path.as_path(), *number));
-        let moved_on = |path: &PathBuf| {
-            let (from, to) = path.ancestors().find_map(|at| self.departures.get_key_value(at))?;
-            Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
-        };
-        let steps = if self.departures.is_empty() { 1 } else { MAX_FOLLOWED_MOVES };
-        let unfinished = noted.chain(arrived).filter(|(_, number)| *number > self.finished);
-        let trail =
-            |path: &Path| std::iter::successors(Some(path.to_owned()), move |at| (steps > 1).then(|| moved_on(at))?);
-        unfinished.flat_map(|(path, _)| trail(path).take(steps)).collect()
-    }
 }
 
 impl Store {
@@ -134,17 +65,49 @@ impl Store {
         let mut known = Known::default();
         journal::read(&path)?.into_iter().flatten().for_each(|note| known.add(note));
         let folder = File::open(&folder).at(&folder)?;
-        let mut saves =
-            Saves { store: self.clone(), id, started, folder, journal, known, new_bytes: 0, max_bytes: None };
+        let mut saves = Saves { store: self.clone(), id, started, folder, journal, known, max_bytes: None };
         if saves.known.notes == 0 {
             saves.note(Note::Version(journal::VERSION))?;
         }
         Ok(saves)
     }
 
-    /// Remembers what a command left, if it saved anything.
+    /// The command starts now. If files have changed since a hook saved them, as they can while the agent waits for
+    /// approval, those saves are dropped, so that they are made afresh.
+    pub fn start(&self, id: RecordId) -> Result<(), Error> {
+        let notes = journal::read(&self.journal_path(id))?.unwrap_or_default();
+        if !matches!(notes.last(), Some(Note::Released {})) {
+            return Ok(());
+        }
+        let is_current = |note: &Note| {
+            let Note::Before { path, was } = note else { return true };
+            match (look(path), was) {
+                (Ok(None), Was::Absent) => true,
+                (Ok(Some(file)), &Was::File { identity, mode, bytes }) => {
+                    let kept = || fs::metadata(self.content_path(id, identity)).and_then(|kept| kept.modified()).ok();
+                    (Identity::of(&file), mode_of(&file), file.len()) == (identity, mode, bytes)
+                        && file.modified().ok() == kept()
+                }
+                (Ok(Some(file)), Was::Folder { .. }) => file.is_dir(),
+                (_, Was::Link { target }) => fs::read_link(&**path).is_ok_and(|now| now == target.0),
+                _ => false,
+            }
+        };
+        if notes.iter().all(is_current) {
+            self.open(id, SystemTime::now())?.note(Note::Started {})
+        } else {
+            self.remove(id)
+        }
+    }
+
+    /// A command's journal, if it has saved anything.
+    pub fn reopen(&self, id: RecordId) -> Result<Option<Saves>, Error> {
+        self.holds(id).then(|| self.open(id, SystemTime::now())).transpose()
+    }
+
+    /// [`Saves::finish`], if the command has saved anything.
     pub fn finish(&self, id: RecordId) -> Result<(), Error> {
-        if self.holds(id) { self.open(id, SystemTime::now())?.finish() } else { Ok(()) }
+        self.reopen(id)?.map_or(Ok(()), |mut saves| saves.finish())
     }
 }
 
@@ -224,7 +187,6 @@ impl Saves {
         if !(may_link && file.nlink() == 1 && link()) {
             self.copy(path, file)?;
         }
-        self.new_bytes += file.len();
         Ok(())
     }
 
@@ -271,33 +233,50 @@ impl Saves {
         let at_journal = |error: io::Error| Error::Io { path: self.store.journal_path(self.id), source: error };
         serde_json::to_writer(&mut line, &note).map_err(|error| at_journal(error.into()))?;
         reserve::drawing_on(&self.store.places.state_dir, |_| (&self.journal).write_all(&line).map_err(at_journal))?;
-        self.new_bytes += line.len() as u64;
         self.known.add(note);
         Ok(())
     }
 
-    /// Remembers what the command left, so that `undo` can tell newer work from it.
-    pub fn finish(&mut self) -> Result<(), Error> {
-        if self.known.finished < self.known.notes {
-            let mut left = Vec::new();
-            for path in self.known.unfinished_places() {
-                if let Ok(Some(file)) = look(&path) {
-                    // If this fails, the file is still in its place, and so nothing is lost.
-                    self.unshare(&file).ok();
-                    left.extend(Fingerprint::of(&path, &file).ok().filter(|_| !file.is_dir()));
-                }
-            }
-            self.note(Note::Left(left))?;
-        }
-        self.account()
+    /// Ends the foreseen saves. `released` says that the command may not start for a while: see [`Store::start`].
+    pub fn settle(&mut self, released: bool) -> Result<(), Error> {
+        self.account(if released { Note::Released {} } else { Note::Started {} })
     }
 
-    /// Says on the record that there are saves, and keeps the store within its limits.
-    pub fn account(&mut self) -> Result<(), Error> {
-        if self.new_bytes == 0 {
+    /// An undo knows beforehand what it will leave, so even one that is killed can be told from newer work.
+    pub(super) fn will_leave(&mut self, contents: Vec<Fingerprint>) -> Result<(), Error> {
+        self.note(Note::Left(contents))
+    }
+
+    /// The command has just ended. Remembers what it left, so that `undo` can tell newer work from that.
+    pub fn finish(&mut self) -> Result<(), Error> {
+        self.known.finished = 0;
+        self.finish_rest()
+    }
+
+    /// The same, for a caller that may come later: only for what has been noted since the last finish.
+    pub fn finish_rest(&mut self) -> Result<(), Error> {
+        if self.known.finished == self.known.notes {
             return Ok(());
         }
-        self.store.grown_by(std::mem::take(&mut self.new_bytes), self.id);
+        let mut left = Vec::new();
+        for path in self.known.unfinished_places() {
+            if let Ok(Some(file)) = look(&path) {
+                // If this fails, the file is still in its place, and so nothing is lost.
+                self.unshare(&file).ok();
+                left.extend(Fingerprint::of(&path, &file).ok().filter(|_| !file.is_dir()));
+            }
+        }
+        self.account(Note::Left(left))
+    }
+
+    /// Adds `mark`, says on the record that there are saves, and keeps the store within its limits.
+    fn account(&mut self, mark: Note) -> Result<(), Error> {
+        let bytes = self.known.unaccounted_bytes;
+        self.note(mark)?;
+        if bytes == 0 {
+            return Ok(());
+        }
+        self.store.grown_by(bytes, self.id);
         self.store.log().append(&Entry::now(self.id, Event::Saved { files: self.known.contents.len() }))
     }
 }

@@ -1,10 +1,14 @@
 //! The file tools. Each does no more than the action that was judged.
 
+use std::collections::HashSet;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Component, Path};
 use std::process::Command;
+
+use groundstop_evidence::RawPath;
+use rustix::io::Errno;
 
 fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
@@ -88,4 +92,20 @@ fn make_parents(path: &Path) -> io::Result<()> {
         return Err(about(parent)(ErrorKind::NotFound.into()));
     }
     fs::create_dir_all(parent).map_err(about(parent))
+}
+
+/// Fails unless this process could replace or make each of `paths`.
+pub fn probe(paths: &[RawPath]) -> io::Result<()> {
+    let mut tried = HashSet::new();
+    for path in paths {
+        let folder = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(path);
+        if tried.insert(folder) {
+            tempfile::tempfile_in(folder).map_err(about(path))?;
+        }
+        // A sandbox can mount a single file read-only. The file's own mode is no bar to replacing it.
+        if !path.is_symlink() && rustix::fs::access(&**path, rustix::fs::Access::WRITE_OK) == Err(Errno::ROFS) {
+            return Err(about(path)(Errno::ROFS.into()));
+        }
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::process::Stdio;
 use std::time::Duration;
 
-use groundstop_evidence::Outcome;
+use groundstop_evidence::{Outcome, RawPath};
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::capture::Capture;
-use super::{Job, Report, Task, Variables};
+use super::{Job, Probe, Report, Task, Variables};
 
 /// How long a worker gets to start, and to stop.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -51,6 +51,12 @@ impl Worker {
             Ok(variables) => Ok(Self { variables: variables?, input, replies }),
             Err(_) => Err(replies.give_up()),
         }
+    }
+
+    pub async fn probe(mut self, paths: Vec<RawPath>) -> Result<(), String> {
+        let line = serde_json::to_string(&Probe { paths }).map_err(|error| error.to_string())? + "\n";
+        self.input.write_all(line.as_bytes()).await.map_err(|error| error.to_string())?;
+        timeout(PATIENCE, self.replies.next()).await.unwrap_or_else(|_| Err(self.replies.give_up()))?
     }
 
     pub async fn perform(self, job: &Job, cancelled: &CancellationToken) -> Report {

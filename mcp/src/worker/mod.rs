@@ -16,7 +16,7 @@ use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use groundstop_evidence::Outcome;
+use groundstop_evidence::{Outcome, RawPath};
 use groundstop_preflight::{Environment, Variable};
 pub(crate) use handle::Worker;
 use schemars::JsonSchema;
@@ -39,6 +39,12 @@ pub(crate) enum Task {
     Delete { path: String, recursive: bool },
     Move { from: String, to: String },
     Write { path: String, content: String, append: bool },
+}
+
+/// Sent in place of a job, to learn whether the sandbox lets these paths be changed.
+#[derive(Serialize, Deserialize)]
+struct Probe {
+    paths: Vec<RawPath>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -106,6 +112,9 @@ pub fn main() -> io::Result<()> {
     let mut line = String::new();
     if io::stdin().lock().read_line(&mut line)? == 0 {
         return Ok(());
+    }
+    if let Ok(Probe { paths }) = serde_json::from_str(&line) {
+        return say(&files::probe(&paths).map_err(|error| error.to_string()));
     }
     let Job { cwd, more_variables, task } = serde_json::from_str(&line)?;
     let not_started = |error: io::Error| Report::from(Outcome::NotStarted(error.to_string()));

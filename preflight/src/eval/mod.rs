@@ -40,7 +40,7 @@ use crate::disk::{Disk, Origin};
 use crate::effect::{Change, Effect};
 use crate::judge::{Findings, Judge};
 use crate::limits::{MAX_COMBINATIONS, MAX_STEPS};
-use crate::{Context, Decision, EffectKind, Need, Span, Verdict, text};
+use crate::{Arrangement, Context, Decision, EffectKind, Need, Span, Verdict, text};
 
 /// Once a command is blocked, further effects only fill out the refusal. This many are enough.
 const EFFECTS_AFTER_BLOCK: usize = 200;
@@ -78,6 +78,7 @@ pub struct Run<'a> {
     findings: Findings,
     changes: BTreeSet<Change>,
     needs: BTreeSet<Need>,
+    arrangements: Vec<Arrangement>,
     opaque: bool,
     effects_left: usize,
     detail: Detail,
@@ -113,7 +114,12 @@ pub struct Run<'a> {
 }
 
 /// Evaluates `text` with `evaluate`, which is given a fresh run and the state that a command starts in.
-pub fn verdict(context: &Context<'_>, text: &str, evaluate: impl Fn(&mut Run<'_>, State, &Spelling)) -> Verdict {
+pub fn verdict(
+    context: &Context<'_>,
+    text: &str,
+    will_run: bool,
+    evaluate: impl Fn(&mut Run<'_>, State, &Spelling),
+) -> Verdict {
     let judge = Judge::new(context);
     let source = Rc::new(Source { text: text.into(), anchor: None, file: None, line: None, followed: false });
     let attempt = |detail: Detail| {
@@ -127,12 +133,16 @@ pub fn verdict(context: &Context<'_>, text: &str, evaluate: impl Fn(&mut Run<'_>
         run = attempt(Detail::Full);
     }
     let verdict = Verdict::from_findings(run.findings.finish(&context.workspace.root));
-    Verdict {
+    let mut verdict = Verdict {
         opaque: run.opaque,
         changes: run.changes.into_iter().collect(),
         needs: run.needs.into_iter().collect(),
         ..verdict
+    };
+    if will_run && !verdict.is_blocked() && !(verdict.changes.is_empty() && run.arrangements.is_empty()) {
+        verdict.foresight = judge.foresight(&verdict, run.arrangements);
     }
+    verdict
 }
 
 impl<'a> Run<'a> {
@@ -144,6 +154,7 @@ impl<'a> Run<'a> {
             findings: Findings::default(),
             changes: BTreeSet::new(),
             needs: BTreeSet::new(),
+            arrangements: Vec::new(),
             opaque: false,
             effects_left: EFFECTS_AFTER_BLOCK,
             detail,
@@ -233,6 +244,9 @@ impl<'a> Run<'a> {
     }
 
     fn note_change(&mut self, disk: &Disk, effect: &Effect<'_>) {
+        if let Effect::Create { path } = *effect {
+            self.arrangements.push(Arrangement::Create(path.to_owned()));
+        }
         let (Effect::Delete { path, .. }
         | Effect::Overwrite { path, .. }
         | Effect::Edit { path, .. }
@@ -251,6 +265,22 @@ impl<'a> Run<'a> {
                 self.changes.insert(Change { path, effect });
             }
         }
+    }
+
+    /// Notes that what is at `from` gets a new name, and is otherwise left as it is.
+    pub fn predict_move(&mut self, disk: &Disk, from: &std::path::Path, to: &std::path::Path) {
+        if let Some(Origin::Real(origin)) = disk.entry(from).map(|entry| entry.origin).filter(|_| self.visit.is_none())
+        {
+            self.arrangements.push(Arrangement::Move { origin, from: from.to_owned(), to: to.to_owned() });
+        }
+    }
+
+    /// Evaluates something that is judged as a move, but that changes the content on the way.
+    pub fn converting(&mut self, evaluate: impl FnOnce(&mut Self)) {
+        let earlier = self.arrangements.len();
+        evaluate(self);
+        let later = self.arrangements.split_off(earlier);
+        self.arrangements.extend(later.into_iter().filter(|it| matches!(it, Arrangement::Create(_))));
     }
 
     /// Notes a change to the real `path` that is judged as part of another effect.

@@ -231,5 +231,5 @@ impl Judge<'_> {
 }
 
 fn tally(path: &Path) -> Tally {
-    Tally { count: 1, first: vec![path.to_owned()] }
+    Tally { count: 1, first: vec![path.to_owned()], ..Tally::default() }
 }

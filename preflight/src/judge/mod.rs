@@ -2,6 +2,7 @@
 
 mod elsewhere;
 mod findings;
+mod keeping;
 mod loss;
 mod names;
 mod places;
@@ -29,6 +30,7 @@ use crate::repo::Repos;
 pub struct Tally {
     pub count: usize,
     pub first: Vec<PathBuf>,
+    keeps_all: bool,
 }
 
 impl Tally {
@@ -36,7 +38,7 @@ impl Tally {
 
     fn add(&mut self, path: impl AsRef<Path>) {
         self.count += 1;
-        if self.first.len() < Self::KEPT {
+        if self.keeps_all || self.first.len() < Self::KEPT {
             self.first.push(path.as_ref().to_owned());
         }
     }
@@ -99,6 +101,7 @@ impl<'a> Judge<'a> {
             Effect::Permissions { path, recursive, harsh } => {
                 self.permissions(disk, path, recursive, harsh).into_iter().collect()
             }
+            Effect::ExposeSecret { path } if self.is_saved_file(path) => vec![Objection::new("saved-files", path)],
             Effect::ExposeSecret { path } => vec![Objection::new("secret-exposed", path)],
             Effect::DiscardGitState { repository, .. } if self.is_disposable_place(repository) => Vec::new(),
             Effect::DiscardGitState { rule, repository, lost } => {

@@ -8,6 +8,9 @@ use super::places::{self, Mark};
 use crate::disk::{Disk, Kind};
 use crate::repo::FileState;
 
+/// The folder of saved files, in the guard's state folder.
+const SAVED: &str = "saved";
+
 impl Judge<'_> {
     pub(super) fn is_public(&self, path: &Path) -> bool {
         let public = &self.context.policy.files.public;
@@ -19,12 +22,24 @@ impl Judge<'_> {
             && (Name::of(path, false).is_in(public) || folders.any(|folder| Name::of(folder, true).is_in(public)))
     }
 
+    /// Whether `path` is in the guard's store of saved files, or is the folder that holds it.
+    pub(super) fn is_saved_file(&self, path: &Path) -> bool {
+        let is_in = |guarded: &PathBuf| {
+            path.strip_prefix(guarded)
+                .is_ok_and(|rest| rest.starts_with(SAVED) || rest.as_os_str().is_empty() && path.join(SAVED).is_dir())
+        };
+        !self.context.by_person && self.context.guard_paths.iter().any(is_in)
+    }
+
     /// Whether the file at `path`, reached by the name `spelt`, is a secret.
     pub fn is_secret(&self, disk: &Disk, path: &Path, spelt: &Path) -> bool {
         let Some(entry) = disk.entry(path).filter(|entry| matches!(entry.kind, Kind::File | Kind::Hidden)) else {
             return false;
         };
         let Some(real) = entry.origin.path() else { return false };
+        if self.is_saved_file(real) || self.is_saved_file(spelt) {
+            return true;
+        }
         if [real, spelt].iter().any(|path| places::spelt_as_credentials(path, self.context)) {
             return !self.is_public(real);
         }
@@ -43,12 +58,17 @@ impl Judge<'_> {
 
     /// Whether the folder `path`, reached by the name `spelt`, is itself among the credentials.
     pub fn is_credentials_folder(&self, path: &Path, spelt: &Path) -> bool {
-        [path, spelt].iter().any(|path| places::spelt_as_credentials(path, self.context))
+        [path, spelt].iter().any(|path| self.is_saved_file(path) || places::spelt_as_credentials(path, self.context))
     }
 
     /// A secret among the credentials at or under `folder`.
     pub fn secret_in(&self, disk: &Disk, folder: &Path) -> Option<PathBuf> {
         let real = disk.entry(folder)?.origin.path()?.to_owned();
+        let mut stores = self.context.guard_paths.iter().map(|guarded| guarded.join(SAVED));
+        let store = stores.find(|store| store.starts_with(&real) && store.is_dir());
+        if let Some(saved) = store.or_else(|| Some(real.clone())).filter(|path| self.is_saved_file(path)) {
+            return Some(saved);
+        }
         let places = self.places();
         let own = places.marks_on(&real).map(|mark| (real.clone(), mark));
         let marked = own.chain(places.marks_below(&real)).filter(|(_, mark)| *mark == Mark::Credentials);

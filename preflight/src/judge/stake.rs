@@ -37,9 +37,18 @@ pub struct Stake {
     pub unpushed: Tally,
     /// Probably expendable: unlisted ignored files, untracked output, links, what this session made.
     pub doubtful: Tally,
+    /// The folders that are not build output.
+    pub folders: Tally,
 }
 
 impl Stake {
+    /// One that names everything, however much there is.
+    fn listing() -> Self {
+        let [committed, uncommitted, unversioned, precious, data, unpushed, doubtful, folders] =
+            std::array::from_fn(|_| Tally { keeps_all: true, ..Tally::default() });
+        Self { committed, uncommitted, unversioned, precious, data, unpushed, doubtful, folders }
+    }
+
     pub fn irreplaceable(&self) -> [&Tally; 5] {
         [&self.uncommitted, &self.unversioned, &self.precious, &self.data, &self.unpushed]
     }
@@ -99,6 +108,14 @@ impl<'j> Judge<'j> {
         self.survey_on(&self.footing(disk, path.parent().unwrap_or(path), root), disk, path, kind)
     }
 
+    /// The same, with everything named.
+    pub(super) fn listing(&self, disk: &Disk, path: &Path, kind: Kind, root: Option<&Path>) -> Stake {
+        let footing = self.footing(disk, path.parent().unwrap_or(path), root);
+        let mut survey = Survey { stake: Stake::listing(), ..self.start_survey(&footing, disk) };
+        survey.visit(path, kind, &footing.ground);
+        survey.stake
+    }
+
     /// The same, given the footing of the folder that holds `path`.
     pub(super) fn survey_on(&self, footing: &Footing, disk: &Disk, path: &Path, kind: Kind) -> Stake {
         let mut survey = self.start_survey(footing, disk);
@@ -126,7 +143,8 @@ impl<'j> Judge<'j> {
 impl Survey<'_, '_> {
     fn is_done(&self) -> bool {
         let found: usize = self.stake.irreplaceable().iter().map(|tally| tally.count).sum();
-        if self.first_only { found + self.stake.committed.count >= 3 } else { found >= ENOUGH }
+        !self.stake.folders.keeps_all
+            && if self.first_only { found + self.stake.committed.count >= 3 } else { found >= ENOUGH }
     }
 
     /// The ground inside `folder`, by way of all the folders from the root down.
@@ -206,6 +224,9 @@ impl Survey<'_, '_> {
             return;
         }
         let ground = self.enter(folder, outer);
+        if ground.output_depth.is_none() {
+            self.stake.folders.add(folder);
+        }
         if let Some(repo) = ground.repo.as_ref().filter(|repo| repo.root == folder) {
             self.history(repo, ground.made_by_session);
         }

@@ -222,6 +222,7 @@ fn move_path(
         return Status::Either;
     };
     run.emit(&state.disk, Effect::Move { from, to }, &source.spelling);
+    run.predict_move(&state.disk, from, to);
     let writable = [from, to].iter().all(|path| {
         path.parent().is_some_and(|folder| state.disk.is_writable(folder) && state.disk.exists(folder) == Some(true))
     });

@@ -77,6 +77,8 @@ impl<'a> Admitter<'a> {
         }
         // An agent may run a call again with more permissions.
         let record = if self.ended.contains(&id) { RecordId::random() } else { id };
+        // A save can fail after the command was admitted.
+        let record = self.running.get(&id).copied().filter(|_| judgement.verdict.is_blocked()).unwrap_or(record);
         if judgement.verdict.is_blocked() {
             self.ended.insert(id);
         } else {

@@ -31,6 +31,12 @@ impl<'a> Saving<'a> {
         Self { places, agent, session, open: HashMap::new() }
     }
 
+    pub fn start(&self, record: RecordId) {
+        if !self.open.contains_key(&record) {
+            Store::new(self.places).start(record).ok();
+        }
+    }
+
     pub fn save(&mut self, record: RecordId, errand: &Errand) -> Reply {
         let (saves, reach) = match self.open.entry(record) {
             Entry::Occupied(open) => open.into_mut(),

@@ -90,8 +90,9 @@ impl Server<'_> {
     fn append(&mut self, entry: Entry, bytes: usize) -> Reply {
         self.read_releases();
         let entry = self.admitter.admit(entry, bytes)?;
-        if matches!(entry.event, Event::Outcome(_)) {
-            self.saving.finish(entry.id);
+        match entry.event {
+            Event::Outcome(_) => self.saving.finish(entry.id),
+            _ => self.saving.start(entry.id),
         }
         self.log.append(&entry).map_err(|error| error.to_string())
     }

@@ -1,0 +1,81 @@
+//! What a command's journal says so far, so that nothing is saved twice.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::journal::{Identity, Note, Was};
+
+/// How many moves of its folders a file is followed through, to see what the command left of it.
+const MAX_FOLLOWED_MOVES: usize = 16;
+const NOTE_BYTES: u64 = 200;
+
+#[derive(Default)]
+pub struct Known {
+    pub notes: usize,
+    /// The number of each path's last note, and which file or folder that was about.
+    pub paths: HashMap<OsString, (usize, Option<Identity>)>,
+    /// The number of the last move to each path.
+    arrivals: HashMap<PathBuf, usize>,
+    departures: HashMap<PathBuf, PathBuf>,
+    pub moved: HashSet<Identity>,
+    pub contents: HashSet<Identity>,
+    /// The number of the last [`Note::Left`].
+    pub finished: usize,
+    /// About how much has been added since the store's size was last brought up to date.
+    pub unaccounted_bytes: u64,
+}
+
+impl Known {
+    pub fn add(&mut self, note: Note) {
+        self.notes += 1;
+        self.unaccounted_bytes = match note {
+            Note::Before { was: Was::File { bytes, .. }, .. } => self.unaccounted_bytes + NOTE_BYTES + bytes,
+            Note::Before { .. } | Note::Moved { .. } => self.unaccounted_bytes + NOTE_BYTES,
+            Note::Version(_) | Note::Released {} | Note::Started {} | Note::Left(_) => 0,
+        };
+        match note {
+            Note::Version(_) | Note::Released {} | Note::Started {} => {}
+            Note::Before { path, was } => {
+                let identity = match was {
+                    Was::File { identity, .. } => {
+                        self.contents.insert(identity);
+                        Some(identity)
+                    }
+                    Was::Folder { identity, .. } => Some(identity),
+                    Was::Absent | Was::Link { .. } => None,
+                };
+                self.paths.insert(path.0.into_os_string(), (self.notes, identity));
+            }
+            Note::Moved { from, to, identity } => {
+                self.arrivals.insert(to.0.clone(), self.notes);
+                self.departures.insert(from.0, to.0);
+                self.moved.insert(identity);
+            }
+            Note::Left(_) => self.finished = self.notes,
+        }
+    }
+
+    /// Whether undoing needs no more about `path`: it is noted, and nothing else has been moved there since.
+    pub fn covers(&self, path: &Path, identity: Option<Identity>) -> bool {
+        self.paths.get(path.as_os_str()).is_some_and(|&(noted, was)| {
+            let arrived = || path.ancestors().any(|at| self.arrivals.get(at).is_some_and(|&moved| moved > noted));
+            self.arrivals.is_empty() || was.is_some() && was == identity || !arrived()
+        })
+    }
+
+    /// Where the things noted since the last finish may be now.
+    pub fn unfinished_places(&self) -> HashSet<PathBuf> {
+        let noted = self.paths.iter().map(|(path, (number, _))| (Path::new(path), *number));
+        let arrived = self.arrivals.iter().map(|(path, number)| (path.as_path(), *number));
+        let moved_on = |path: &PathBuf| {
+            let (from, to) = path.ancestors().find_map(|at| self.departures.get_key_value(at))?;
+            Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
+        };
+        let steps = if self.departures.is_empty() { 1 } else { MAX_FOLLOWED_MOVES };
+        let unfinished = noted.chain(arrived).filter(|(_, number)| *number > self.finished);
+        let trail =
+            |path: &Path| std::iter::successors(Some(path.to_owned()), move |at| (steps > 1).then(|| moved_on(at))?);
+        unfinished.flat_map(|(path, _)| trail(path).take(steps)).collect()
+    }
+}

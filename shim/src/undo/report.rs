@@ -1,0 +1,159 @@
+//! What an undo does, for people and for programs.
+
+use std::fmt;
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use groundstop_evidence::{Act, Content, Plan, Record, Step, redact};
+use groundstop_preflight::printable;
+use schemars::JsonSchema;
+use serde::Serialize;
+use similar::TextDiff;
+
+const MAX_DIFFED_BYTES: u64 = 1 << 20;
+/// After this, a diff is right but may not be the shortest.
+const DIFF_PATIENCE: Duration = Duration::from_millis(500);
+const COMMAND_WIDTH: usize = 80;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Report {
+    /// Whether files were changed.
+    pub done: bool,
+    /// The undo's own record. Undoing that takes the undo back.
+    pub id: Option<String>,
+    /// Newest first.
+    pub undoes: Vec<Undone>,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Undone {
+    pub id: String,
+    /// Its first line, shortened.
+    pub command: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Change {
+    pub action: Action,
+    pub path: String,
+    /// Where a moved file or folder is now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// What is there now is not what the command left.
+    pub newer_work: bool,
+    /// From what is there to what would be, in a dry run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    /// Why there is no diff.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_shown: Option<&'static str>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Restore,
+    Remove,
+    MakeFolder,
+    RemoveFolder,
+    MoveBack,
+}
+
+impl Report {
+    pub(super) fn of(records: &[Record], plan: &Plan) -> Self {
+        let undone = |record: &Record| {
+            let whole = record.command.trim();
+            let start: String = whole.lines().next().unwrap_or_default().chars().take(COMMAND_WIDTH).collect();
+            Undone { id: record.id.to_string(), command: if start == whole { start } else { start + "…" } }
+        };
+        let change = |step: &Step| {
+            let (action, from) = match &step.act {
+                Act::Restore(_) => (Action::Restore, None),
+                Act::Remove => (Action::Remove, None),
+                Act::MakeFolder { .. } => (Action::MakeFolder, None),
+                Act::RemoveFolder => (Action::RemoveFolder, None),
+                Act::MoveBack { from } => (Action::MoveBack, Some(from.display().to_string())),
+            };
+            let path = step.path.display().to_string();
+            Change { action, path, from, newer_work: step.loses_newer_work, diff: None, not_shown: None }
+        };
+        let (undoes, changes) = (records.iter().map(undone).collect(), plan.steps.iter().map(change).collect());
+        Self { done: false, id: None, undoes, changes }
+    }
+
+    pub(super) fn add_diffs(&mut self, plan: &Plan, is_confidential: impl Fn(&Path) -> bool) {
+        for (change, step) in self.changes.iter_mut().zip(&plan.steps) {
+            let restored = match &step.act {
+                Act::Restore(content) => Some(content),
+                Act::Remove => None,
+                _ => continue,
+            };
+            let names = step.displaces.iter().chain(&step.aliases).chain([&step.path]);
+            let is_secret = names.into_iter().any(|name| is_confidential(name));
+            match if is_secret { Err(SECRET) } else { diff(step.displaces.as_deref(), restored) } {
+                Ok(diff) => change.diff = Some(diff),
+                Err(cause) => change.not_shown = Some(cause),
+            }
+        }
+    }
+}
+
+const SECRET: &str = "it may hold secrets";
+
+fn diff(present: Option<&Path>, restored: Option<&Content>) -> Result<String, &'static str> {
+    let link = |target: &Path| Ok(format!("a link to {}\n", target.display()));
+    let now =
+        present.map_or(Ok(String::new()), |path| fs::read_link(path).map_or_else(|_| text(path), |it| link(&it)))?;
+    let then = match restored {
+        Some(Content::File { kept, .. }) => text(kept)?,
+        Some(Content::Link { target }) => link(target)?,
+        None => String::new(),
+    };
+    // Whole files are searched: a hunk could show a secret without the name that gives it away.
+    if redact(&now) != now || redact(&then) != then {
+        return Err(SECRET);
+    }
+    Ok(TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&now, &then).unified_diff().to_string())
+}
+
+fn text(path: &Path) -> Result<String, &'static str> {
+    match fs::symlink_metadata(path) {
+        Ok(file) if file.len() > MAX_DIFFED_BYTES => Err("it is larger than 1 MiB"),
+        Ok(file) if file.is_file() => {
+            let bytes = fs::read(path).map_err(|_| "it cannot be read")?;
+            String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or("it is not text")
+        }
+        _ => Err("it cannot be read"),
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.changes.is_empty() {
+            return writeln!(out, "Nothing to undo: the files are as they were, or it has been undone.");
+        }
+        for Undone { id, command } in &self.undoes {
+            writeln!(out, "{} {id}: {}", if self.done { "Undid" } else { "Would undo" }, printable(command))?;
+        }
+        for Change { action, path, from, newer_work, diff, not_shown } in &self.changes {
+            let verb = match action {
+                Action::Restore => "restore",
+                Action::Remove | Action::RemoveFolder => "remove",
+                Action::MakeFolder => "make",
+                Action::MoveBack => "move back",
+            };
+            let slash = if matches!(action, Action::MakeFolder | Action::RemoveFolder) { "/" } else { "" };
+            write!(out, "  {verb:9} {}{slash}", printable(path))?;
+            from.iter().try_for_each(|from| write!(out, " from {}", printable(from)))?;
+            newer_work.then_some(()).iter().try_for_each(|()| write!(out, " (newer work)"))?;
+            not_shown.iter().try_for_each(|cause| write!(out, " (not shown: {cause})"))?;
+            writeln!(out)?;
+            for line in diff.iter().flat_map(|diff| diff.split_terminator('\n')) {
+                writeln!(out, "    {}", line.split('\t').map(printable).collect::<Vec<_>>().join("\t"))?;
+            }
+        }
+        Ok(())
+    }
+}
