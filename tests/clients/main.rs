@@ -9,5 +9,6 @@ mod codex_terminal;
 mod harness;
 mod make;
 mod mcp;
+mod undo;
 mod unguarded;
 mod zsh;

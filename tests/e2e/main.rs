@@ -20,4 +20,5 @@ mod shim_command;
 mod shim_interactive;
 mod shim_signals;
 mod shim_stream;
+mod undo;
 mod verdicts;

@@ -7,4 +7,5 @@ pub mod mcp;
 pub mod run;
 pub mod shim;
 pub mod terminal;
+pub mod tree;
 pub mod world;

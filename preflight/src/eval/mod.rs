@@ -276,7 +276,7 @@ impl<'a> Run<'a> {
     }
 
     /// Evaluates something that is judged as a move, but that changes the content on the way.
-    pub fn converting(&mut self, evaluate: impl FnOnce(&mut Self)) {
+    pub fn converting(&mut self, evaluate: impl FnOnce(&mut Self) -> Status) {
         let earlier = self.arrangements.len();
         evaluate(self);
         let later = self.arrangements.split_off(earlier);

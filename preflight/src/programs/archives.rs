@@ -228,7 +228,7 @@ pub fn compress(process: &mut Process<'_, '_>) -> Status {
         if keeps {
             process.run.write(process.state, &result, Write::Overwrite, &text::unknown());
         } else {
-            process.run.converting(|run| drop(super::rename(run, process.state, file, &result)));
+            process.run.converting(|run| super::rename(run, process.state, file, &result));
             process.locate(&result, false).into_iter().for_each(|path| process.state.disk.forget_content(&path));
         }
     }
