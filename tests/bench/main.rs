@@ -1,7 +1,7 @@
 //! What the guard costs, as whole processes: `cargo bench --bench overhead`. Add `-- WORD` to choose rows by name.
 //!
 //! Each row takes turns with its baseline, so that load on the machine falls on both. `GROUNDSTOP_BENCH_RUNS` sets
-//! how often. Everything happens in a throwaway home, and only harmless commands are executed.
+//! how often. Everything happens in a throwaway home, and nothing that is executed reaches outside it.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a benchmark fails by panicking")]
 
 mod measure;
@@ -70,6 +70,15 @@ fn rows() -> Vec<Row> {
     let wide = Bulk(100_000, |n| format!("node_modules/package-{}/{n}.js", n % 2000));
     let deep = Bulk(100_000, |n| format!("node_modules/package-{}/lib/{}/{}/{n}.js", n % 100, n % 7, n % 11));
     let found = Bulk(20_000, |n| format!("src/{}/{n}.txt", n % 200));
+    // Executed, on the throwaway repository's own files.
+    let deleting = |shell: &str| Subject::Deleting { argv: [shell, "-c", "rm -rf src"].map(str::to_owned).into() };
+    let saving = Row {
+        name: "large, rm saves 20,000 files",
+        subject: deleting(SHIM),
+        baseline: deleting("bash"),
+        goal: Some(Goal { ratio: 4.0, slack: 0.0, mebibytes: None }),
+        bulk: vec![found],
+    };
 
     vec![
         against_true("hook, small command", hook(small), hook_goal),
@@ -82,6 +91,8 @@ fn rows() -> Vec<Row> {
         against_status("large, deep node_modules", "rm -rf node_modules", &[deep], status_goal),
         against_status("large, node_modules and index", "rm -rf node_modules", &[wide, tracked], status_goal),
         against_status("large, 20,000 files one by one", "find src -name '*.txt' -exec rm {} ';'", &[found], None),
+        saving,
+        against_true("hook, saving an edit", hook("sed -i s/main/start/ src/main.rs"), None),
         shim("shim, -c true", &["-c", "true"], shim_goal),
         shim("shim, -lc true", &["-lc", "true"], None),
         shim("shim, 1000 lines", &["-c", &large], None),

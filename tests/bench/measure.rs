@@ -19,6 +19,8 @@ const MEBIBYTE: f64 = 1024.0 * 1024.0;
 pub enum Subject {
     /// A whole process that must succeed.
     Process { argv: Vec<String> },
+    /// The same, each time after git has put the committed files back.
+    Deleting { argv: Vec<String> },
     /// A whole `groundstop hook codex`, asked about a shell command.
     Hook { command: String, blocked: bool },
     /// One round trip to a running MCP server.
@@ -46,7 +48,7 @@ impl Subject {
 
     fn argv(&self) -> Vec<&str> {
         match self {
-            Self::Process { argv } => argv.iter().map(String::as_str).collect(),
+            Self::Process { argv } | Self::Deleting { argv } => argv.iter().map(String::as_str).collect(),
             Self::Hook { .. } => vec![GROUNDSTOP, "hook", "codex"],
             Self::Preflight { .. } => vec![GROUNDSTOP, "mcp"],
         }
@@ -77,6 +79,7 @@ impl Started<'_> {
             assert_eq!(answer["result"]["structuredContent"]["decision"], "ALLOWED", "{answer}");
             return time;
         }
+        self.put_back();
         let mut command = self.command(&self.subject.argv());
         let answer = self.place.home.path().join("answer");
         command.stdout(File::create(&answer).unwrap());
@@ -91,6 +94,12 @@ impl Started<'_> {
         time
     }
 
+    fn put_back(&self) {
+        if let Subject::Deleting { .. } = self.subject {
+            assert!(self.place.command("git").args(["checkout", "-q", "."]).status().unwrap().success());
+        }
+    }
+
     /// The largest resident size of any one of its processes.
     pub fn peak_mebibytes(&mut self) -> f64 {
         if let Some((server, _)) = &mut self.server {
@@ -98,6 +107,7 @@ impl Started<'_> {
             let kibibytes = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next());
             return kibibytes.map_or(f64::NAN, |size| size.parse::<f64>().unwrap() / 1024.0);
         }
+        self.put_back();
         // The kernel counts the size of the process that starts it too, so that is a fresh and small one.
         let own = std::env::current_exe().unwrap();
         let output = self

@@ -38,6 +38,8 @@ pub enum Note {
     Started {},
     /// The command has ended, and left these at the paths above.
     Left(Vec<Fingerprint>),
+    /// It had changed nothing when it ended.
+    Idle {},
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -32,7 +32,7 @@ impl Known {
         self.unaccounted_bytes = match note {
             Note::Before { was: Was::File { bytes, .. }, .. } => self.unaccounted_bytes + NOTE_BYTES + bytes,
             Note::Before { .. } | Note::Moved { .. } => self.unaccounted_bytes + NOTE_BYTES,
-            Note::Version(_) | Note::Released {} | Note::Started {} | Note::Left(_) => 0,
+            Note::Version(_) | Note::Released {} | Note::Started {} | Note::Left(_) | Note::Idle {} => 0,
         };
         match note {
             Note::Version(_) | Note::Released {} | Note::Started {} => {}
@@ -52,7 +52,7 @@ impl Known {
                 self.departures.insert(from.0, to.0);
                 self.moved.insert(identity);
             }
-            Note::Left(_) => self.finished = self.notes,
+            Note::Left(_) | Note::Idle {} => self.finished = self.notes,
         }
     }
 

@@ -81,6 +81,12 @@ impl Store {
         })
     }
 
+    /// Whether a command ended without making any of the changes that were saved for.
+    pub fn was_idle(&self, id: RecordId) -> bool {
+        journal::read(&self.journal_path(id))
+            .is_ok_and(|notes| matches!(notes.unwrap_or_default().last(), Some(Note::Idle {})))
+    }
+
     /// One undo runs at a time. The turn lasts until the file is closed.
     pub fn take_undo_turn(&self) -> Result<File, Error> {
         let path = self.folder().join("undo.lock");

@@ -214,7 +214,9 @@ impl Planner {
         };
         let origin = self.view.get(from)?;
         let is_stand_in = origin.is_none() && moved.identity().is_none_or(|other| !self.known.contains_key(&other));
-        let is_in_place = origin.and_then(|thing| thing.identity()) == Some(identity);
+        // A file has then been restored already, but a folder only made anew.
+        let is_in_place =
+            origin.is_some_and(|thing| !matches!(thing, Thing::Folder(_)) && thing.identity() == Some(identity));
         if is_stand_in || moved.identity() == Some(identity) && !is_in_place {
             self.provide_parent(from)?;
             self.clear(from)?;

@@ -1,5 +1,7 @@
 //! Saving for one command. A deletion costs one `stat`, one `link` and one `write`.
 
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::{self, File, FileTimes, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
@@ -79,25 +81,39 @@ impl Store {
         if !matches!(notes.last(), Some(Note::Released {})) {
             return Ok(());
         }
-        let is_current = |note: &Note| {
-            let Note::Before { path, was } = note else { return true };
-            match (look(path), was) {
-                (Ok(None), Was::Absent) => true,
-                (Ok(Some(file)), &Was::File { identity, mode, bytes }) => {
-                    let kept = || fs::metadata(self.content_path(id, identity)).and_then(|kept| kept.modified()).ok();
-                    (Identity::of(&file), mode_of(&file), file.len()) == (identity, mode, bytes)
-                        && file.modified().ok() == kept()
-                }
-                (Ok(Some(file)), Was::Folder { .. }) => file.is_dir(),
-                (_, Was::Link { target }) => fs::read_link(&**path).is_ok_and(|now| now == target.0),
-                _ => false,
-            }
-        };
-        if notes.iter().all(is_current) {
+        if self.is_untouched(id, &notes) {
             self.open(id, SystemTime::now())?.note(Note::Started {})
         } else {
             self.remove(id)
         }
+    }
+
+    /// Whether every file is still as the journal found it.
+    fn is_untouched(&self, id: RecordId, notes: &[Note]) -> bool {
+        let has_content = |path: &Path, file: &Metadata| {
+            let kept = self.content_path(id, Identity::of(file));
+            let is_same = |copy: Metadata| {
+                Identity::of(&copy) == Identity::of(file)
+                    || Fingerprint::of(&kept, &copy).is_ok_and(|it| Fingerprint::of(path, file).ok() == Some(it))
+            };
+            fs::metadata(&kept).is_ok_and(is_same)
+        };
+        let mut moved = HashSet::new();
+        notes.iter().all(|note| match note {
+            Note::Before { path, was } => match (look(path), was) {
+                (Ok(None), Was::Absent) => true,
+                (Ok(Some(file)), &Was::File { identity, mode, .. }) => {
+                    (Identity::of(&file), mode_of(&file)) == (identity, mode) && has_content(path, &file)
+                }
+                (Ok(Some(file)), Was::Folder { identity, .. }) => Identity::of(&file) == *identity,
+                (_, Was::Link { target }) => fs::read_link(&**path).is_ok_and(|now| now == target.0),
+                _ => false,
+            },
+            Note::Moved { from, identity, .. } if moved.insert(*identity) => {
+                look(from).is_ok_and(|file| file.as_ref().map(Identity::of) == Some(*identity))
+            }
+            _ => true,
+        })
     }
 
     /// A command's journal, if it has saved anything.
@@ -266,7 +282,17 @@ impl Saves {
                 left.extend(Fingerprint::of(&path, &file).ok().filter(|_| !file.is_dir()));
             }
         }
-        self.account(Note::Left(left))
+        self.account(Note::Left(left))?;
+        // Most commands fail the first test at once, which spares reading the journal.
+        let is_there =
+            |(path, (_, was)): (&OsString, &(usize, Option<Identity>))| was.is_none() || Path::new(path).exists();
+        let notes = || journal::read(&self.store.journal_path(self.id)).ok().flatten();
+        if self.known.paths.iter().all(is_there)
+            && notes().is_some_and(|notes| self.store.is_untouched(self.id, &notes))
+        {
+            self.note(Note::Idle {})?;
+        }
+        Ok(())
     }
 
     /// Adds `mark`, says on the record that there are saves, and keeps the store within its limits.

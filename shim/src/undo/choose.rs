@@ -61,7 +61,7 @@ impl Chooser<'_> {
     fn last(mut self) -> Result<(Vec<Record>, Plan), Error> {
         for record in self.log.newest_first(&Filter::default())? {
             let record = record?;
-            if self.is_open(&record) && self.is_here(&record) {
+            if self.is_open(&record) && self.is_here(&record) && !self.store.was_idle(record.id) {
                 let (records, plan) = self.plan(vec![record])?;
                 if !plan.steps.is_empty() {
                     return Ok((records, plan));

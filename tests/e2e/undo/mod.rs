@@ -54,7 +54,7 @@ fn id_of(command: &str) -> String {
     codex::record_of(command)["id"].as_str().unwrap().to_owned()
 }
 
-const COMMANDS: [&str; 22] = [
+const COMMANDS: [&str; 23] = [
     "rm notes/plan.md",
     "rm README.md src/edited.rs",
     "rm -r docs",
@@ -65,6 +65,7 @@ const COMMANDS: [&str; 22] = [
     "truncate -s 0 notes/plan.md",
     "mv notes thoughts",
     "mv notes thoughts && echo new > thoughts/plan.md",
+    "mv notes thoughts; mv README.md notes/ || true",
     "mv notes/plan.md src/edited.rs",
     "mv notes/plan.md notes/old.md && echo fresh > notes/plan.md",
     "mv README.md t && mv notes/plan.md README.md && mv t notes/plan.md",
@@ -207,6 +208,8 @@ fn the_users_edit_between_two_commands_stops_a_sessions_undo() {
 fn a_command_that_never_ran_leaves_nothing_to_undo() {
     jailed(|| {
         unwatched("rm README.md");
+        unwatched("grep -q absent docs/guide.md && echo x > docs/guide.md");
+        write("docs/guide.md", "the user's\n");
         assert_eq!(hook(&fresh_call("rm notes/plan.md; mv src code; echo x > new")), None);
         let undone = undo(&[]).success();
         assert!(undone.stdout.contains("rm README.md"), "{undone:?}");
