@@ -99,7 +99,7 @@ impl<'a> Saver<'a> {
         }
         let arrange = |arrangement| match arrangement {
             // A new file may be all that is left of one that was not saved, so `undo` must then leave it.
-            Arrangement::Create(path) => is_whole.then_some(Need::Write(RawPath(path))),
+            Arrangement::Create(path) => is_whole.then_some(Need::ForeseenCreation(RawPath(path))),
             Arrangement::Move { origin, from, to } => {
                 Some(Need::ForeseenMove { origin: RawPath(origin), from: RawPath(from), to: RawPath(to) })
             }

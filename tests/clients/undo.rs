@@ -68,7 +68,8 @@ fn the_mcp_tool_undoes_the_shells_work_within_the_sandbox() {
 
         // The hook saves the file, the sandbox refuses the deletion, and then the user makes it.
         let delete = Step::meanwhile(|| fs::remove_file("/home/dev/project/README.md").unwrap());
-        let outcomes = codex.exec("read-only", [Step::shell("rm README.md"), delete, undo()]);
+        let outcomes =
+            codex.exec("read-only", [Step::shell("rm README.md"), delete, Step::mcp("undo", json!({"session": true}))]);
         assert!(outcomes[1].value.to_string().contains("your sandbox does not permit it"), "{outcomes:?}");
         assert!(!fs::exists("README.md").unwrap());
     });

@@ -33,6 +33,10 @@ pub enum Note {
         to: RawPath,
         identity: Identity,
     },
+    /// The command may make this in the place of a folder that it has moved away. Moving that back removes it.
+    Awaited {
+        path: RawPath,
+    },
     /// All above was foreseen by a hook, and the command may not start for a while.
     Released {},
     Started {},

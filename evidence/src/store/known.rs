@@ -17,7 +17,8 @@ pub struct Known {
     pub paths: HashMap<OsString, (usize, Option<Identity>)>,
     /// The number of the last move to each path.
     arrivals: HashMap<PathBuf, usize>,
-    departures: HashMap<PathBuf, PathBuf>,
+    awaited: Vec<(PathBuf, usize)>,
+    pub departures: HashMap<PathBuf, PathBuf>,
     pub moved: HashSet<Identity>,
     pub contents: HashSet<Identity>,
     /// The number of the last [`Note::Left`].
@@ -31,7 +32,7 @@ impl Known {
         self.notes += 1;
         self.unaccounted_bytes = match note {
             Note::Before { was: Was::File { bytes, .. }, .. } => self.unaccounted_bytes + NOTE_BYTES + bytes,
-            Note::Before { .. } | Note::Moved { .. } => self.unaccounted_bytes + NOTE_BYTES,
+            Note::Before { .. } | Note::Moved { .. } | Note::Awaited { .. } => self.unaccounted_bytes + NOTE_BYTES,
             Note::Version(_) | Note::Released {} | Note::Started {} | Note::Left(_) | Note::Idle {} => 0,
         };
         match note {
@@ -52,6 +53,7 @@ impl Known {
                 self.departures.insert(from.0, to.0);
                 self.moved.insert(identity);
             }
+            Note::Awaited { path } => self.awaited.push((path.0, self.notes)),
             Note::Left(_) | Note::Idle {} => self.finished = self.notes,
         }
     }
@@ -68,12 +70,13 @@ impl Known {
     pub fn unfinished_places(&self) -> HashSet<PathBuf> {
         let noted = self.paths.iter().map(|(path, (number, _))| (Path::new(path), *number));
         let arrived = self.arrivals.iter().map(|(path, number)| (path.as_path(), *number));
+        let awaited = self.awaited.iter().map(|(path, number)| (path.as_path(), *number));
         let moved_on = |path: &PathBuf| {
             let (from, to) = path.ancestors().find_map(|at| self.departures.get_key_value(at))?;
             Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
         };
         let steps = if self.departures.is_empty() { 1 } else { MAX_FOLLOWED_MOVES };
-        let unfinished = noted.chain(arrived).filter(|(_, number)| *number > self.finished);
+        let unfinished = noted.chain(arrived).chain(awaited).filter(|(_, number)| *number > self.finished);
         let trail =
             |path: &Path| std::iter::successors(Some(path.to_owned()), move |at| (steps > 1).then(|| moved_on(at))?);
         unfinished.flat_map(|(path, _)| trail(path).take(steps)).collect()

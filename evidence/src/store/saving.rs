@@ -31,6 +31,8 @@ pub enum Need {
     Write(RawPath),
     /// Whatever is at `to` is a separate need.
     Move { from: RawPath, to: RawPath },
+    /// A later step of the command may make this, perhaps after another has moved away what is there now.
+    ForeseenCreation(RawPath),
     /// A later step of the command may move what is now at `origin`.
     ForeseenMove { origin: RawPath, from: RawPath, to: RawPath },
 }
@@ -38,7 +40,7 @@ pub enum Need {
 impl Need {
     pub fn paths(&self) -> Vec<&Path> {
         match self {
-            Self::Removal(path) | Self::Write(path) => vec![path],
+            Self::Removal(path) | Self::Write(path) | Self::ForeseenCreation(path) => vec![path],
             Self::Move { from, to } => vec![from, to],
             Self::ForeseenMove { origin, from, to } => vec![origin, from, to],
         }
@@ -132,7 +134,10 @@ impl Saves {
     pub fn prepare(&mut self, need: &Need) -> Result<(), Error> {
         match need {
             Need::Removal(path) => self.save(path, true),
-            Need::Write(path) => self.save(path, false),
+            Need::ForeseenCreation(path) if self.is_in_departing_folder(path) => {
+                self.note(Note::Awaited { path: path.clone() })
+            }
+            Need::Write(path) | Need::ForeseenCreation(path) => self.save(path, false),
             Need::Move { from, to } => self.moving(from, from, to),
             Need::ForeseenMove { origin, from, to } => self.moving(origin, from, to),
         }
@@ -141,6 +146,11 @@ impl Saves {
     /// Whether `path` has been noted already, by any layer.
     pub fn has_noted(&self, path: &Path) -> bool {
         self.known.paths.contains_key(path.as_os_str())
+    }
+
+    fn is_in_departing_folder(&self, path: &Path) -> bool {
+        let departs = |at: &Path| self.known.departures.contains_key(at) && at.is_dir() && !at.is_symlink();
+        path.symlink_metadata().is_ok() && path.ancestors().any(departs)
     }
 
     fn save(&mut self, path: &Path, may_link: bool) -> Result<(), Error> {

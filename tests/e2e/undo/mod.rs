@@ -72,7 +72,7 @@ const COMMANDS: [&str; 23] = [
     "cp notes/plan.md notes/plan.bak && echo x > notes/plan.md",
     "tr a-z A-Z < notes/plan.md > draft && mv draft notes/plan.md",
     "gzip notes/plan.md",
-    "ln notes/plan.md twin && rm notes/plan.md && echo changed > twin",
+    "ln notes/plan.md twin && rm notes/plan.md && echo changed >> twin",
     "mkdir -p new/deep && echo made > new/deep/file",
     "rm papers && ln -s /tmp papers",
     "rm -r docs && ln -s /tmp/scratch docs",
