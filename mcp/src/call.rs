@@ -4,9 +4,11 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use groundstop_evidence::Outcome;
+use groundstop_evidence::{Entry, Event, Outcome};
 use groundstop_preflight::{Action, Execution, Fault, Refusal, Shell, Verdict};
-use groundstop_shim::gate::{self, Admission, Caller};
+use groundstop_shim::admitted::Warrant;
+use groundstop_shim::gate::{self, Admission, Caller, Relay};
+use groundstop_shim::relay::Channel;
 use rmcp::ErrorData;
 use rmcp::model::CallToolResult;
 use serde::Deserialize;
@@ -84,7 +86,7 @@ fn read_job(tool: &str, arguments: &Value, folder: &Path) -> Result<Option<Job>,
         None => folder.to_owned(),
     };
     // The shell is told the folder's real name, so `cd ..` must be judged from there too.
-    Ok(Some(Job { cwd: cwd.canonicalize().unwrap_or(cwd), more_variables: Vec::new(), task }))
+    Ok(Some(Job { cwd: cwd.canonicalize().unwrap_or(cwd), more_variables: Vec::new(), task, warrant: None }))
 }
 
 fn without_nul(text: String) -> Result<String, &'static str> {
@@ -139,8 +141,12 @@ async fn carry_out(client: &Client, mut job: Job, acts: bool, cancelled: &Cancel
     let admission = gate::admit(&caller, &action);
     match worker {
         Ok(worker) if !admission.is_blocked() => {
+            job.warrant = Some(Warrant::new(&caller, &admission));
+            // Without a relay, a sandboxed command's saves fail, and so what it would destroy is refused.
+            let relay =
+                matches!(job.task, Task::Run { .. }).then(|| client.open_relay(admission.record_id())).flatten();
             let report = worker.perform(&job, cancelled).await;
-            reported(&admission, &job.task, report)
+            reported(&admission, relay.as_ref(), &job.task, report)
         }
         _ => refused(&admission),
     }
@@ -167,7 +173,12 @@ fn refused(admission: &Admission<'_>) -> Answer {
     Answer::new(admission.verdict.clone(), admission.id(), admission.refusal().to_string())
 }
 
-fn reported(admission: &Admission<'_>, task: &Task, Report { outcome, output, error }: Report) -> Answer {
+fn reported(
+    admission: &Admission<'_>,
+    relay: Option<&Channel>,
+    task: &Task,
+    Report { outcome, output, error }: Report,
+) -> Answer {
     let mut answer = Answer { output, error, ..Answer::new(admission.verdict.clone(), admission.id(), String::new()) };
     let ending = match &outcome {
         Some(Outcome::Exit(status)) => {
@@ -191,7 +202,12 @@ fn reported(admission: &Admission<'_>, task: &Task, Report { outcome, output, er
     };
     let ending = answer.error.as_ref().map_or(ending, |error| format!("failed: {error}"));
     answer.message = format!("groundstop: {}, {ending}", answer.verdict.decision);
-    if let Some(Err(error)) = outcome.map(|outcome| admission.record_outcome(outcome)) {
+    // The relay finishes the saves that it holds when the outcome passes through it.
+    let record = |outcome: Outcome| {
+        let entry = Entry::now(admission.record_id(), Event::Outcome(outcome.clone()));
+        if relay.is_some_and(|relay| relay.send(&entry).is_ok()) { Ok(()) } else { admission.record_outcome(outcome) }
+    };
+    if let Some(Err(error)) = outcome.map(record) {
         answer.message += &format!(" (this could not be added to the record: {error})");
     }
     answer

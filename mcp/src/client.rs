@@ -8,6 +8,7 @@ use groundstop_agents::codex::AGENT;
 use groundstop_evidence::{Error, Layer, Places, RecordId, Session};
 use groundstop_preflight::Workspace;
 use groundstop_shim::gate::Caller;
+use groundstop_shim::relay::Channel;
 use rmcp::model::JsonObject;
 use tokio::process::Command;
 
@@ -74,6 +75,12 @@ impl Client {
             call_id: self.call_id.as_deref(),
             ..Caller::new(&self.agent, Layer::Mcp)
         }
+    }
+
+    /// The way out of Codex's sandbox for the backstop of the command with this record.
+    pub fn open_relay(&self, id: RecordId) -> Option<Channel> {
+        let channel = Channel::new(&self.codex.as_ref().and_then(|_| Places::find().ok())?, &self.agent, &self.session);
+        channel.create().and_then(|()| channel.expect_record(id)).ok().map(|()| channel)
     }
 
     /// The command that starts a worker with no more rights than the client's own commands have.

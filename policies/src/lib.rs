@@ -72,6 +72,11 @@ impl Policy {
         Ok(policy)
     }
 
+    /// The same rules, for a command that the backstop will watch.
+    pub fn without_strictness(&self) -> Self {
+        Self { strict: false, layers: Vec::new(), merged: self.merged.clone(), digest: self.digest.clone() }
+    }
+
     /// Names the rules in force, for the record.
     pub fn digest(&self) -> &str {
         &self.digest

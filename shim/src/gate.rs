@@ -6,13 +6,16 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::{env, fmt, io};
 
-use groundstop_evidence::{Entry, Event, History, Judgement, Layer, Log, Outcome, Places, RecordId, Session, Store};
+use groundstop_evidence::{
+    Backstop, Entry, Event, History, Judgement, Layer, Log, Outcome, Places, Protection, RecordId, Session, Store,
+};
 use groundstop_policies::Policy;
 use groundstop_preflight::{
     Action, Context, Environment, Execution, Fault, Foresight, ProcessEnvironment, Refusal, SessionFacts, Verdict,
     Workspace, check_to_run,
 };
 
+use crate::backstop::{self, Charge};
 use crate::saves::{Errand, Saver};
 
 const BINARIES: [&str; 2] = ["groundstop", "groundstop-sh"];
@@ -49,6 +52,8 @@ pub struct Caller<'a> {
     /// The caller's own reason to block. The action is judged all the same, so that the record says what it would do.
     pub objection: Option<&'a Verdict>,
     pub relay: Option<&'a dyn Relay>,
+    /// Whether the action would run under the backstop. By default that is tried, if a strict policy makes it matter.
+    pub has_backstop: Option<bool>,
 }
 
 impl<'a> Caller<'a> {
@@ -66,6 +71,7 @@ impl<'a> Caller<'a> {
             guard_paths: &[],
             objection: None,
             relay: None,
+            has_backstop: None,
         }
     }
 
@@ -175,6 +181,19 @@ impl<'a> Admission<'a> {
         self.add(Event::Override {})
     }
 
+    pub(crate) fn charge(&self) -> Charge {
+        let Verdict { opaque, changes, needs, .. } = &self.verdict;
+        Charge { id: self.id, opaque: *opaque, changes: changes.clone(), needs: needs.clone() }
+    }
+
+    pub(crate) fn record_protection(&self, protection: Protection) -> io::Result<()> {
+        self.add(Event::Protection(protection))
+    }
+
+    pub fn record_id(&self) -> RecordId {
+        self.id
+    }
+
     /// Takes an [`Outcome`] or an `ExitStatus`.
     pub fn record_outcome(&self, outcome: impl Into<Outcome>) -> io::Result<()> {
         // Without this, `undo` asks before it overwrites. In a sandbox the relay does it.
@@ -206,6 +225,11 @@ impl<'a> Admission<'a> {
         let (_, recorder) = self.recorded.as_ref().ok_or_else(|| io::Error::other("the decision was not recorded"))?;
         recorder.deliver(&Entry::now(self.id, event))
     }
+}
+
+/// Adds to the record of a command that has been admitted.
+pub(crate) fn add_to_record(id: RecordId, relay: Option<&dyn Relay>, event: Event) -> io::Result<()> {
+    Recorder { log: Log::new(&Places::find().map_err(io::Error::other)?), relay }.deliver(&Entry::now(id, event))
 }
 
 /// The one way by which entries leave the gate.
@@ -263,26 +287,56 @@ fn record<'a>(
     }
 }
 
-fn check(caller: &Caller<'_>, places: &Places, action: &Action<'_>, will_run: bool, setting: &mut Setting) -> Verdict {
-    let checked = caught(|| {
-        let (cwd, workspace, session) = locate(caller, places, setting)?;
-        let policy = Policy::load(&places.config_dir, &workspace.root)
-            .map_err(|error| Verdict::fault(Fault::BrokenPolicy, error))?;
-        setting.policy_digest = Some(policy.digest().to_owned());
-        let history =
-            caller.session.zip(session).map(|(id, session)| History::new(Log::new(places), id, session.started));
-        let context = Context {
-            policy: &policy,
-            environment: caller.environment,
-            cwd: &cwd,
-            home: &places.home,
-            workspace: &workspace,
-            guard_paths: &guard_paths(caller, places),
-            session: history.as_ref().map(|history| history as &dyn SessionFacts),
-            by_person: caller.by_person,
+/// Gives `work` the policy and the facts by which the caller's actions are judged. The error names the fault.
+pub(crate) fn in_context<T>(caller: &Caller<'_>, work: impl FnOnce(&Context<'_>) -> T) -> Result<T, String> {
+    let places = Places::find().map_err(|error| error.to_string())?;
+    with_context(caller, &places, &mut Setting::default(), work)
+        .map_err(|fault| fault.findings.into_iter().map(|finding| finding.reason).collect())
+}
+
+fn with_context<T>(
+    caller: &Caller<'_>,
+    places: &Places,
+    setting: &mut Setting,
+    work: impl FnOnce(&Context<'_>) -> T,
+) -> Result<T, Verdict> {
+    let (cwd, workspace, session) = locate(caller, places, setting)?;
+    let policy = Policy::load(&places.config_dir, &workspace.root)
+        .map_err(|error| Verdict::fault(Fault::BrokenPolicy, error))?;
+    setting.policy_digest = Some(policy.digest().to_owned());
+    let history = caller.session.zip(session).map(|(id, session)| History::new(Log::new(places), id, session.started));
+    Ok(work(&Context {
+        policy: &policy,
+        environment: caller.environment,
+        cwd: &cwd,
+        home: &places.home,
+        workspace: &workspace,
+        guard_paths: &guard_paths(caller, places),
+        session: history.as_ref().map(|history| history as &dyn SessionFacts),
+        by_person: caller.by_person,
+    }))
+}
+
+/// A strict policy blocks opaque code only where no backstop would watch it.
+fn check_in(context: &Context<'_>, caller: &Caller<'_>, action: &Action<'_>, will_run: bool) -> Verdict {
+    let check = if will_run { check_to_run } else { groundstop_preflight::check };
+    if context.policy.strict && !caller.by_person && caller.has_backstop != Some(false) {
+        let policy = context.policy.without_strictness();
+        let verdict = check(action, &Context { policy: &policy, ..*context });
+        let would_have_one = || {
+            backstop::ruled_out(&policy, &verdict.needs).is_none()
+                && backstop::probe(&policy).backstop != Backstop::None
         };
-        Ok(if will_run { check_to_run(action, &context) } else { groundstop_preflight::check(action, &context) })
-    });
+        if !verdict.opaque || caller.has_backstop.unwrap_or_else(would_have_one) {
+            return verdict;
+        }
+    }
+    check(action, context)
+}
+
+fn check(caller: &Caller<'_>, places: &Places, action: &Action<'_>, will_run: bool, setting: &mut Setting) -> Verdict {
+    let checked =
+        caught(|| with_context(caller, places, setting, |context| check_in(context, caller, action, will_run)));
     let verdict = match checked {
         Ok(Ok(verdict) | Err(verdict)) => verdict,
         Err(panic) => Verdict::fault(Fault::Internal, panic),
@@ -328,13 +382,17 @@ fn working_directory(caller: &Caller<'_>, setting: &mut Setting) -> Result<PathB
 
 fn guard_paths(caller: &Caller<'_>, places: &Places) -> Vec<PathBuf> {
     let mut paths = vec![places.config_dir.clone(), places.state_dir.clone()];
-    if let Ok(own) = env::current_exe() {
-        paths.extend(BINARIES.map(|name| own.with_file_name(name)));
-        if !paths.contains(&own) {
-            paths.push(own);
-        }
-    }
+    paths.extend(own_binaries());
     paths.extend_from_slice(caller.guard_paths);
+    paths
+}
+
+pub(crate) fn own_binaries() -> Vec<PathBuf> {
+    let Ok(own) = env::current_exe() else { return Vec::new() };
+    let mut paths = BINARIES.map(|name| own.with_file_name(name)).to_vec();
+    if !paths.contains(&own) {
+        paths.push(own);
+    }
     paths
 }
 

@@ -64,6 +64,7 @@ fn judge(caller: Caller<'_>, message: &impl Message, call: &Call<'_>) -> Option<
         cwd: Some(call.cwd),
         environment: &environment,
         guard_paths: &guard_paths,
+        has_backstop: (!message.is_routed()).then_some(false),
         ..caller
     };
     // The hook may have been installed after the session began.

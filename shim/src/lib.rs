@@ -1,5 +1,7 @@
 //! The one guarded way to run a command.
 
+pub mod admitted;
+pub mod backstop;
 mod execute;
 pub mod gate;
 pub mod hook;

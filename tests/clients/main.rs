@@ -4,11 +4,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod backstop;
 mod codex;
 mod codex_terminal;
 mod harness;
 mod make;
 mod mcp;
+mod toolchains;
 mod undo;
 mod unguarded;
 mod zsh;

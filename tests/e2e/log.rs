@@ -111,7 +111,7 @@ fn verify_names_the_damage_and_fails() {
     jailed(|| {
         groundstop(&["log", "verify"]).success();
         shim("echo one").success();
-        assert!(groundstop(&["log", "verify"]).success().stdout.starts_with("The log is intact: 2 entries"));
+        assert!(groundstop(&["log", "verify"]).success().stdout.starts_with("The log is intact: 3 entries"));
         fs::write(SEGMENT, world::read(SEGMENT).replace("echo one", "echo two")).unwrap();
         assert!(groundstop(&["log", "verify"]).exits(1).stdout.contains(&format!("{SEGMENT}:1: entry 1 was edited")));
         fs::remove_file(SEGMENT).unwrap();

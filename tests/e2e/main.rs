@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod backstop;
 mod check;
 mod codex_hook;
 mod codex_install;

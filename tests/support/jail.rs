@@ -86,7 +86,9 @@ impl Jail {
             fs::write(root.join(name), text).unwrap();
             bwrap.arg("--ro-bind").arg(root.join(name)).arg(format!("/etc/{name}"));
         }
-        bwrap.arg("--ro-bind").arg(env::current_exe().unwrap()).arg("/opt/test");
+        for name in ["/opt/test", "/opt/vandal"] {
+            bwrap.arg("--ro-bind").arg(env::current_exe().unwrap()).arg(name);
+        }
         for (host, inside) in &self.shown {
             bwrap.args(["--ro-bind", host, inside]);
         }

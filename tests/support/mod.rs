@@ -6,6 +6,8 @@ pub mod jail;
 pub mod mcp;
 pub mod run;
 pub mod shim;
+pub mod snapshot;
 pub mod terminal;
 pub mod tree;
+pub mod vandal;
 pub mod world;

@@ -35,6 +35,16 @@ pub fn assert_refused(ran: Ran) -> Ran {
     ran.exits(126)
 }
 
+/// Fails unless `text` succeeds under the backstop, with nothing refused.
+#[track_caller]
+pub fn assert_unhindered(text: &str) -> Ran {
+    let ran = shim(&["-c", text], "");
+    let record = records().pop().unwrap();
+    assert!(ran.status.success() && record["refused"].is_null(), "{text}\n{}{}\n{record}", ran.stdout, ran.stderr);
+    assert!(["full", "narrowed"].contains(&record["protection"]["backstop"].as_str().unwrap()), "{record}");
+    ran
+}
+
 /// Compares status and output with those of the real `shell`.
 #[track_caller]
 pub fn assert_like(shell: &str, args: &[&str], input: &str) {

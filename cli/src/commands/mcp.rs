@@ -1,5 +1,6 @@
 //! `groundstop mcp`.
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use super::report;
@@ -9,9 +10,16 @@ pub struct Args {
     /// Act for the server, inside the caller's sandbox
     #[arg(long, hide = true)]
     worker: bool,
+    /// Run this for the worker, under the backstop
+    #[arg(last = true, hide = true, requires = "worker")]
+    command: Option<OsString>,
 }
 
 pub fn run(args: &Args) -> ExitCode {
+    if let Some(command) = &args.command {
+        let ran = groundstop_mcp::worker::stand_in(command).inspect_err(|error| report::note(&error.to_string()));
+        return ExitCode::from(ran.map_or(126, |code| code as u8));
+    }
     let served = if args.worker { groundstop_mcp::worker::main() } else { groundstop_mcp::serve() };
     served.inspect_err(|error| report::note(&error.to_string())).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

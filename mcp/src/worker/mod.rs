@@ -18,9 +18,11 @@ use std::time::Duration;
 
 use groundstop_evidence::{Outcome, RawPath};
 use groundstop_preflight::{Environment, Variable};
+use groundstop_shim::admitted::Warrant;
 pub(crate) use handle::Worker;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use shell::stand_in;
 
 /// What makes the `groundstop` binary call [`main`].
 pub(crate) const ARGUMENTS: [&str; 2] = ["mcp", "--worker"];
@@ -31,6 +33,8 @@ pub(crate) struct Job {
     /// For a command, beyond the worker's own. They take effect only inside the sandbox.
     pub more_variables: Vec<(String, String)>,
     pub task: Task,
+    /// Given once the task is admitted. No command runs without it.
+    pub warrant: Option<Warrant>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -116,7 +120,7 @@ pub fn main() -> io::Result<()> {
     if let Ok(Probe { paths }) = serde_json::from_str(&line) {
         return say(&files::probe(&paths).map_err(|error| error.to_string()));
     }
-    let Job { cwd, more_variables, task } = serde_json::from_str(&line)?;
+    let Job { cwd, more_variables, task, warrant } = serde_json::from_str(&line)?;
     let not_started = |error: io::Error| Report::from(Outcome::NotStarted(error.to_string()));
     let done = |result: io::Result<()>| Report {
         error: result.as_ref().err().map(io::Error::to_string),
@@ -125,7 +129,8 @@ pub fn main() -> io::Result<()> {
     say(&match (env::set_current_dir(&cwd), task) {
         (Err(error), _) => not_started(io::Error::other(format!("{}: {error}", cwd.display()))),
         (_, Task::Run { command, timeout }) => {
-            crate::on_runtime(shell::run(&command, more_variables, timeout)).unwrap_or_else(not_started)
+            let warrant = warrant.ok_or_else(|| io::Error::other("the command was not admitted"))?;
+            crate::on_runtime(shell::run(&command, &warrant, more_variables, timeout)).unwrap_or_else(not_started)
         }
         (_, Task::Delete { path, recursive }) => done(files::delete(&path, recursive)),
         (_, Task::Move { from, to }) => done(files::rename(Path::new(&from), Path::new(&to))),

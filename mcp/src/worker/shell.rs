@@ -1,18 +1,22 @@
 //! Runs one command to its end, its time limit or its cancellation.
 
+use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::pin::pin;
 use std::process::Stdio;
 use std::time::Duration;
 
 use groundstop_evidence::Outcome;
-use tokio::io::AsyncReadExt;
+use groundstop_shim::admitted::Warrant;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 use super::capture::Capture;
-use super::{Output, Report, process_tree};
+use super::{ARGUMENTS, Output, Report, process_tree};
 
 /// These would make the shell differ from the one that was judged, or send the command through the guard again.
 pub const WITHHELD: [&str; 5] = ["BASH_ENV", "BASHOPTS", "SHELLOPTS", "POSIXLY_CORRECT", "ZDOTDIR"];
@@ -21,18 +25,34 @@ const BASH: &str = "/bin/bash";
 /// A job left in the background may keep the output open for ever.
 const LAST_OUTPUT: Duration = Duration::from_millis(250);
 
-pub async fn run(text: &str, more_variables: Vec<(String, String)>, limit: Duration) -> io::Result<Report> {
+/// Becomes the shim of one command: reads its warrant on standard input, and runs it under the backstop.
+pub fn stand_in(text: &OsStr) -> io::Result<i32> {
+    let warrant: Warrant = serde_json::from_reader(io::stdin().lock())?;
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    let mut bash = std::process::Command::new(if Path::new(BASH).exists() { BASH } else { "bash" });
+    bash.arg0("bash").args(["--norc", "-c", "--"]).arg(text);
+    warrant.run(bash)
+}
+
+pub async fn run(
+    text: &str,
+    warrant: &Warrant,
+    more_variables: Vec<(String, String)>,
+    limit: Duration,
+) -> io::Result<Report> {
     let terminated = crate::termination()?;
     process_tree::adopt_orphans();
-    let mut command = Command::new(if Path::new(BASH).exists() { BASH } else { "bash" });
-    command.arg0("bash").args(["--norc", "-c", "--", text]).envs(more_variables).process_group(0);
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(ARGUMENTS).args(["--", text]).envs(more_variables).process_group(0);
     for name in WITHHELD {
         command.env_remove(name);
     }
-    let mut shell = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let (Some(out), Some(err)) = (shell.stdout.take(), shell.stderr.take()) else {
+    let mut shell = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (Some(mut input), Some(out), Some(err)) = (shell.stdin.take(), shell.stdout.take(), shell.stderr.take()) else {
         return Err(io::Error::other("the shell has no pipes"));
     };
+    input.write_all(&serde_json::to_vec(warrant)?).await?;
+    drop(input);
     let ending = async {
         let mut input = tokio::io::stdin();
         let stopped = tokio::select! {

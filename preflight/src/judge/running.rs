@@ -139,7 +139,10 @@ impl<'a> Watch<'a> {
             return Ruling::Refuse(rule);
         }
         // What git adds to a repository is history, whoever comes to remove it.
-        if folder.git_dir.as_ref().is_some_and(|git_dir| !self.is_made(git_dir)) {
+        if let Some(git_dir) = folder.git_dir.as_ref().filter(|git_dir| !self.is_made(git_dir)) {
+            if !path.starts_with(git_dir.join("objects")) && !self.is_git(actor) {
+                self.made.insert(path.to_owned());
+            }
             return Ruling::Go;
         }
         if site.zone == Zone::System && self.leeway.contains(&Leeway::Installing) {
@@ -192,7 +195,8 @@ impl<'a> Watch<'a> {
     /// Rules on what is at the resolved `path`. Where nothing is, the operation fails by itself.
     pub fn rule(&mut self, path: &Path, touch: Touch, actor: &dyn Actor) -> Ruling {
         let (folder, site) = self.locate(path);
-        let is_litter = site.zone == Zone::Disposable || folder.footing.as_ref().is_some_and(Footing::is_output);
+        let is_output = folder.git_dir.is_none() && folder.footing.as_ref().is_some_and(Footing::is_output);
+        let is_litter = site.zone == Zone::Disposable || is_output;
         let is_kept_anyway = || !matches!(touch, Touch::Append | Touch::Edit) && self.is_precious(path);
         if is_litter && site.marks.is_empty() && site.zone != Zone::System && touch != Touch::MoveAway {
             return if is_kept_anyway() && !self.is_made(path) { Ruling::Save } else { Ruling::Go };
@@ -228,7 +232,7 @@ impl<'a> Watch<'a> {
                 Kind::Dir if touch == Touch::Delete => Ruling::SaveIfPossible,
                 Kind::Dir => Ruling::Save,
                 _ => match self.by_stake(footing, path, kind) {
-                    Ruling::SaveIfPossible if self.is_git(actor) => Ruling::Go,
+                    Ruling::SaveIfPossible if self.is_git(actor) && !is_only_staged(footing, path) => Ruling::Go,
                     ruling => ruling,
                 },
             },
@@ -297,8 +301,8 @@ impl<'a> Watch<'a> {
 
     fn outside(&self, footing: &Footing, path: &Path, kind: Kind, touch: Touch, actor: &dyn Actor) -> Ruling {
         match footing.repo().filter(|_| self.is_git(actor)).map(|repo| repo.file_state(path)) {
-            Some(FileState::Clean) => return Ruling::Go,
-            Some(FileState::Edited) => return Ruling::Save,
+            Some(FileState::Clean) if !is_only_staged(footing, path) => return Ruling::Go,
+            Some(FileState::Clean | FileState::Edited) => return Ruling::Save,
             Some(FileState::Untracked) if kind == Kind::Dir && touch == Touch::Delete => return Ruling::Go,
             _ => {}
         }
@@ -401,6 +405,13 @@ impl<'a> Watch<'a> {
         self.folders.insert(path.into(), folder.clone());
         folder
     }
+}
+
+/// Git is about to take the file from the index too, which is then all that held it.
+fn is_only_staged(footing: &Footing, path: &Path) -> bool {
+    footing.repo().is_some_and(|repo| {
+        repo.staged().is_none_or(|staged| staged.contains_key(path.strip_prefix(&repo.root).unwrap_or(path)))
+    })
 }
 
 fn rebased(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {

@@ -48,7 +48,10 @@ impl<'a> Admitter<'a> {
         let record = match &event {
             Event::Decision(judgement) => self.decided(id, judgement)?,
             Event::Outcome(_) => self.finished(id)?,
-            _ => return Err("it takes only decisions and outcomes".to_owned()),
+            Event::Protection(_) | Event::Refused(_) | Event::MoreRefused { .. } | Event::Made { .. } => {
+                self.running(id)?
+            }
+            _ => return Err("it takes only decisions, outcomes and what the backstop reports".to_owned()),
         };
         Ok(Entry::now(record, event))
     }

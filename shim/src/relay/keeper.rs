@@ -47,7 +47,11 @@ impl Channel {
 
     /// Lets the shim report on a call, and starts the server if none runs. `NotFound` before [`Self::create`].
     pub fn expect(&self, call_id: &str) -> io::Result<()> {
-        let release = Release { id: RecordId::of_call(&self.agent, &self.session, call_id), owner: parent_id() };
+        self.expect_record(RecordId::of_call(&self.agent, &self.session, call_id))
+    }
+
+    pub fn expect_record(&self, id: RecordId) -> io::Result<()> {
+        let release = Release { id, owner: parent_id() };
         File::options().append(true).open(self.folder.join(RELEASED))?.write_all(release.to_string().as_bytes())?;
         match self.open(REQUESTS, File::options().write(true)) {
             Err(error) if error.raw_os_error() == Some(libc::ENXIO) => self.start_server(),

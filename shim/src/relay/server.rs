@@ -92,7 +92,8 @@ impl Server<'_> {
         let entry = self.admitter.admit(entry, bytes)?;
         match entry.event {
             Event::Outcome(_) => self.saving.finish(entry.id),
-            _ => self.saving.start(entry.id),
+            Event::Decision(_) => self.saving.start(entry.id),
+            _ => {}
         }
         self.log.append(&entry).map_err(|error| error.to_string())
     }

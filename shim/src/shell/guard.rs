@@ -6,18 +6,19 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
 
-use groundstop_evidence::Outcome;
+use groundstop_evidence::{Backstop, Outcome, Protection};
 use groundstop_preflight::{
-    Action, Boundary, Decision, Fault, Finding, MAX_COMMAND_BYTES, STACK_BYTES, Shell, Verdict,
+    Action, Boundary, Decision, Fault, Finding, MAX_COMMAND_BYTES, Need, STACK_BYTES, Shell, Verdict,
 };
 
 use super::invocation::Invocation;
 use super::link::{Link, Request};
 use super::say;
-use crate::execute::{Ended, Runner};
+use crate::backstop::{self, Brief, Order, Orders};
+use crate::execute::{Ended, Runner, Running};
 use crate::gate::{self, Admission, Caller};
 use crate::origin::Origin;
 use crate::sys::Inheritance;
@@ -30,18 +31,42 @@ pub(super) struct Guard {
     running: Mutex<Option<Admission<'static>>>,
     /// The person has chosen to carry on while the policy or the log is broken.
     faults_waived: AtomicBool,
+    /// Set once the shell has started.
+    watched: OnceLock<Watched>,
+}
+
+struct Watched {
+    protection: Protection,
+    orders: Option<Orders>,
+}
+
+/// What a shell that asks for its verdicts will run.
+pub(super) enum Purpose {
+    /// Only the user's start-up files.
+    Rehearsal,
+    /// Commands, in which preflight has so far seen these.
+    Commands(Vec<Need>),
 }
 
 impl Guard {
     /// It lives as long as the process, since the thread that serves the shell is never waited for.
     pub(super) fn new(runner: Runner, invocation: Invocation, origin: Origin) -> &'static Self {
-        Box::leak(Box::new(Self { invocation, origin, runner, running: Mutex::default(), faults_waived: false.into() }))
+        let (running, watched) = (Mutex::default(), OnceLock::new());
+        Box::leak(Box::new(Self { invocation, origin, runner, running, faults_waived: false.into(), watched }))
     }
 
     /// The caller as the running shell describes itself.
     pub(super) fn caller_for<'a>(&'a self, link: &'a Link, request: &'a Request) -> Caller<'a> {
         let cwd = request.cwd.as_deref().unwrap_or(Path::new("/(a folder that was removed)"));
-        Caller { cwd: Some(cwd), environment: link, ..self.origin.caller() }
+        let has_backstop = self.watched.get().map(|watched| watched.protection.backstop != Backstop::None);
+        Caller { cwd: Some(cwd), environment: link, has_backstop, ..self.origin.caller() }
+    }
+
+    /// What `text` will need of the backstop, as far as that shows before the shell has read its start-up files.
+    pub(super) fn foresee(&self, text: &[u8]) -> Vec<Need> {
+        let caller = Caller { has_backstop: Some(true), ..self.origin.caller() };
+        let action = Action::Command { text: &String::from_utf8_lossy(text), shell: &self.invocation.parsed.shell };
+        if caller.by_person { Vec::new() } else { gate::judge(&caller, &action).needs }
     }
 
     /// Whether the action may run. If it is blocked, this says why, and lets a person overrule.
@@ -55,6 +80,10 @@ impl Guard {
                 return false;
             }
             admission.record_override().ok();
+        }
+        if let Some(watched) = self.watched.get() {
+            watched.orders.iter().for_each(|orders| orders.send(&Order::Begin(admission.charge())));
+            watched.report(&admission);
         }
         *self.running.lock().unwrap_or_else(PoisonError::into_inner) =
             Some(admission.with_relay(self.origin.caller().relay));
@@ -88,14 +117,38 @@ impl Guard {
     /// Adds the outcome to the record of what was running, if anything was.
     pub(super) fn close_record(&self, outcome: impl Into<Outcome>) {
         let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        if running.is_some() {
+            self.watched.get().and_then(|watched| watched.orders.as_ref()).inspect(|orders| orders.send(&Order::End));
+        }
         // It has run by now, and its own exit status matters more to the caller than this failure.
         running.take().map(|admission| admission.record_outcome(outcome));
     }
 
     /// Runs a shell whose commands are admitted already, and returns its exit code.
     pub(super) fn run(&self, command: Command) -> io::Result<i32> {
-        let ended = self.runner.start(command, self.inheritance()).and_then(|running| running.wait());
+        let ended = self.start(command, self.inheritance(), &Purpose::Commands(Vec::new())).and_then(Running::wait);
         Ok(self.record_end(ended)?.exit_code())
+    }
+
+    fn start(&self, command: Command, inheritance: Inheritance, purpose: &Purpose) -> io::Result<Running> {
+        let charge = self.running.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(Admission::charge);
+        let mut needs = match purpose {
+            Purpose::Rehearsal => return self.runner.start(command, inheritance),
+            Purpose::Commands(needs) => needs.clone(),
+        };
+        needs.extend(charge.iter().flat_map(|charge| charge.needs.clone()));
+        let brief = Brief { caller: self.origin.caller(), charge, needs };
+        let (running, protection) = self.runner.start_watched(command, inheritance, &brief)?;
+        // Each line of a shell inside a guarded command is a command of its own, to the keeper as in the log.
+        let is_nested = protection.backstop == Backstop::Inherited && self.invocation.takes_entries();
+        let outer = self.origin.workspace.as_ref().filter(|_| is_nested).and_then(Orders::for_outer_keeper);
+        let watched = self.watched.get_or_init(|| Watched { protection, orders: running.orders().or(outer) });
+        self.running
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .for_each(|admitted| watched.report(admitted));
+        Ok(running)
     }
 
     /// Runs a shell that sources `hooks` through `link`, and asks `serve` before it runs anything.
@@ -104,12 +157,13 @@ impl Guard {
         command: Command,
         mut link: Link,
         hooks: String,
+        purpose: &Purpose,
         serve: impl FnOnce(&Link) -> io::Result<()> + Send + 'static,
     ) -> io::Result<Ended> {
         let mut inheritance = self.inheritance();
         inheritance.descriptors.extend(link.descriptors());
         inheritance.needed_signal = self.invocation.takes_entries().then_some(libc::SIGURG);
-        let running = self.runner.start(command, inheritance)?;
+        let running = self.start(command, inheritance, purpose)?;
         // However the thread ends, the link closes, and the shell takes that for a refusal.
         thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
             if let Err(error) = link.send_hooks(&hooks).and_then(|()| serve(&link)) {
@@ -130,6 +184,22 @@ impl Guard {
     fn inheritance(&self) -> Inheritance {
         let rc_copy = self.invocation.rc_copy.get();
         Inheritance { descriptors: rc_copy.iter().map(|copy| copy.as_raw_fd()).collect(), needed_signal: None }
+    }
+}
+
+impl Watched {
+    /// Puts on an admitted command's record what it runs under, and warns if that will be in its way.
+    fn report(&self, admission: &Admission<'_>) {
+        let needs = &admission.verdict.needs;
+        // The decision is on the record. One without this claims no more than preflight.
+        admission.record_protection(backstop::of_command(&self.protection, needs)).ok();
+        if let Some(program) = backstop::hindered(&self.protection, needs) {
+            say(format_args!(
+                "groundstop: {} may not work under the backstop that this shell already has. \
+                 If it fails, run it as a command of its own, outside this shell.",
+                groundstop_preflight::printable(program)
+            ));
+        }
     }
 }
 

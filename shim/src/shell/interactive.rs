@@ -9,7 +9,7 @@ use groundstop_evidence::Outcome;
 use groundstop_preflight::{Dialect, Fault};
 use shell_words::quote;
 
-use super::guard::{Guard, admit_text};
+use super::guard::{Guard, Purpose, admit_text};
 use super::invocation::Invocation;
 use super::link::{Link, Message, Request};
 use super::say;
@@ -34,7 +34,7 @@ pub(super) fn run(guard: &'static Guard) -> io::Result<i32> {
         }
         Err(error) => return Err(error),
     };
-    let ended = guard.run_linked(command, link, hooks, move |link| serve(guard, link));
+    let ended = guard.run_linked(command, link, hooks, &Purpose::Commands(Vec::new()), move |link| serve(guard, link));
     Ok(guard.record_end(ended)?.exit_code())
 }
 

@@ -8,7 +8,7 @@ use std::{env, io};
 use groundstop_evidence::Outcome;
 use groundstop_preflight::{Action, Dialect, ShellArgs, ShellInput};
 
-use super::guard::{Guard, admit_text, is_certain_harm};
+use super::guard::{Guard, Purpose, admit_text, is_certain_harm};
 use super::link::{Link, Message, Request};
 use super::reader::{Piece, Reader};
 use super::whole::load_hooks;
@@ -32,9 +32,13 @@ pub(super) fn run(guard: &'static Guard, source: File) -> io::Result<i32> {
         command.arg(&invocation.name);
     }
     command.args(&invocation.args[invocation.parsed.option_count..]);
-    let reader = Reader::new(source, invocation.dialect());
+    // Looking at a pipe waits for its writer, who may be waiting for what the start-up files print.
+    let may_look = !invocation.reads_startup_files() || source.metadata()?.is_file();
+    let mut reader = Reader::new(source, invocation.dialect());
+    let whole = may_look.then(|| reader.peek_rest()).flatten().unwrap_or_default();
+    let purpose = Purpose::Commands(guard.foresee(&whole));
     let hooks = include_str!("hooks/stream.sh").to_owned();
-    let ended = guard.run_linked(command, link, hooks, move |link| serve(guard, link, reader));
+    let ended = guard.run_linked(command, link, hooks, &purpose, move |link| serve(guard, link, reader));
     Ok(guard.record_end(ended)?.exit_code())
 }
 

@@ -11,7 +11,7 @@ use std::{env, fs};
 use groundstop_evidence::Outcome;
 use groundstop_preflight::{Action, Dialect, Fault, Shell};
 
-use super::guard::{Guard, admit_text};
+use super::guard::{Guard, Purpose, admit_text};
 use super::link::{Link, Message};
 use super::{BLOCKED, say, stream};
 use crate::execute::Ended;
@@ -33,7 +33,9 @@ pub(super) fn run_text(guard: &'static Guard, index: usize) -> io::Result<i32> {
     args[index] = load_hooks(&link).into();
     args[index].push(&invocation.args[index]);
     command.args(args);
-    let (ended, admitted) = check_in_shell(guard, command, link, |caller, shell| admit_text(caller, text, shell));
+    let purpose = Purpose::Commands(guard.foresee(text));
+    let (ended, admitted) =
+        check_in_shell(guard, command, link, &purpose, |caller, shell| admit_text(caller, text, shell));
     if admitted.is_none() && ended.is_ok() {
         // The first line does not parse, or a start-up file left the shell. The attempt still goes on the record.
         let admission = admit_text(&guard.origin.caller(), text, &invocation.parsed.shell);
@@ -71,8 +73,9 @@ pub(super) fn run_script(guard: &'static Guard, index: usize) -> io::Result<i32>
         let mut rehearsal = invocation.command()?;
         rehearsal.args(invocation.options()).arg("-c").arg(load_hooks(&link)).args(&invocation.args[index..]);
         rehearsal.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        let (ended, admitted) =
-            check_in_shell(guard, rehearsal, link, move |caller, shell| admit_script(caller, &path, shell));
+        let (ended, admitted) = check_in_shell(guard, rehearsal, link, &Purpose::Rehearsal, move |caller, shell| {
+            admit_script(caller, &path, shell)
+        });
         ended?.carry_on();
         admitted.ok_or_else(|| io::Error::other("the shell ended in its start-up files, before the check"))?
     } else {
@@ -92,6 +95,7 @@ fn check_in_shell(
     guard: &'static Guard,
     command: std::process::Command,
     link: Link,
+    purpose: &Purpose,
     admit: impl for<'a> FnOnce(&Caller<'a>, &Shell) -> Admission<'a> + Send + 'static,
 ) -> (io::Result<Ended>, Option<bool>) {
     let variable = format!("{}_EXECUTION_STRING", guard.invocation.dialect().name().to_uppercase());
@@ -101,7 +105,7 @@ fn check_in_shell(
     );
     let admitted = Arc::new(OnceLock::new());
     let verdict = Arc::clone(&admitted);
-    let ended = guard.run_linked(command, link, hooks, move |link| {
+    let ended = guard.run_linked(command, link, hooks, purpose, move |link| {
         let Message::Check(request) = link.receive()? else { return link.refuse() };
         let admission = admit(&guard.caller_for(link, &request), &request.shell);
         if *verdict.get_or_init(|| guard.settle(admission, Some(link))) { link.allow("") } else { link.refuse() }?;

@@ -10,7 +10,7 @@ use std::{env, io};
 
 use groundstop_agents::codex::{self, Installed, REINSTALL};
 use groundstop_agents::setup::{Check, Status};
-use groundstop_evidence::Places;
+use groundstop_evidence::{Backstop, Places};
 use groundstop_policies::Policy;
 use groundstop_preflight::{Workspace, printable};
 use rustix::fs::Access;
@@ -67,6 +67,7 @@ fn check_codex(places: &Places) -> Vec<Check> {
     checks.extend(basics);
     if can_try {
         checks.extend(canary::run(&installed));
+        checks.push(backstop(&installed));
         checks.push(servers::mcp(installed.server.as_ref()));
     }
     if settings_are_right {
@@ -100,6 +101,20 @@ fn policy(installed: &Installed) -> Check {
         return Check::warning("policy", "it is strict, but Codex's commands can still have a terminal", REINSTALL);
     }
     Check::ok("policy", "no mistakes")
+}
+
+fn backstop(installed: &Installed) -> Check {
+    let here = Workspace::begun_in(&env::current_dir().unwrap_or_default());
+    let protection =
+        groundstop_shim::backstop::probe(&Policy::load(&installed.places.config_dir, &here.root).unwrap_or_default());
+    let fix = match protection.backstop {
+        Backstop::Full | Backstop::Inherited => return Check::ok("backstop", protection),
+        Backstop::Narrowed => "Calls that the supervisor cannot see are not stopped.",
+        Backstop::None => {
+            "What a running program destroys is neither refused nor saved. `strict = true` blocks such programs."
+        }
+    };
+    Check::warning("backstop", protection, fix)
 }
 
 fn log_folder(pinned: &Places, here: &Places) -> Check {

@@ -1,5 +1,12 @@
 //! The system calls that have no safe wrapper. This is the project's only module with `unsafe` code.
-#![allow(unsafe_code, reason = "signals, and the time between fork and exec")]
+#![allow(unsafe_code, reason = "signals, confinement, and the time between fork and exec")]
+
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) mod landlock;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) mod process;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) mod seccomp;
 
 use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::io;
@@ -32,6 +39,10 @@ pub unsafe fn arguments(count: c_int, values: *const *const c_char) -> Vec<OsStr
     // SAFETY: the caller's promise.
     let argument = |index| unsafe { CStr::from_ptr(*values.add(index)) };
     (0..count as usize).map(|index| OsStr::from_bytes(argument(index).to_bytes()).to_owned()).collect()
+}
+
+fn checked(returned: libc::c_long) -> io::Result<libc::c_long> {
+    if returned < 0 { Err(io::Error::last_os_error()) } else { Ok(returned) }
 }
 
 /// Keeps our own files off closed standard streams. The placeholders close on exec, so a shell finds them closed.
@@ -75,7 +86,7 @@ impl SignalSet {
 }
 
 /// Sets `signal` to be ignored or to act by default, and returns whether it was ignored.
-fn set_ignored(signal: c_int, ignored: bool) -> bool {
+pub(crate) fn set_ignored(signal: c_int, ignored: bool) -> bool {
     // SAFETY: neither disposition runs code of ours.
     unsafe { libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL }) == libc::SIG_IGN }
 }
@@ -156,7 +167,7 @@ impl HeldSignals {
 pub(crate) fn make_private_fifo(path: &std::path::Path) -> io::Result<()> {
     let path = std::ffi::CString::new(path.as_os_str().as_bytes())?;
     // SAFETY: the path is a C string.
-    if unsafe { libc::mkfifo(path.as_ptr(), 0o600) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    checked(unsafe { libc::mkfifo(path.as_ptr(), 0o600) }.into()).map(drop)
 }
 
 /// Unlike rustix's, this takes real-time signals too.
@@ -166,7 +177,7 @@ pub(crate) fn send(process: Pid, signal: c_int) {
 }
 
 /// What a child gets beyond what [`Command`] can say.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(crate) struct Inheritance {
     /// Descriptors of ours that stay open in it.
     pub(crate) descriptors: Vec<RawFd>,
@@ -174,18 +185,18 @@ pub(crate) struct Inheritance {
     pub(crate) needed_signal: Option<c_int>,
 }
 
-/// Arranges that `command` starts with the signals that the shim started with, and dies if the shim is killed.
+/// Arranges that `command` starts with the signals that the shim started with, and dies if this process does.
 ///
 /// The closure runs in the child, just before exec, so it must not allocate or lock.
 pub(crate) fn prepare_child(command: &mut Command, held: &HeldSignals, dispositions: Dispositions, extra: Inheritance) {
     let mask = extra.needed_signal.map_or(held.inherited_mask, |signal| held.inherited_mask.without(signal));
     #[cfg(target_os = "linux")]
-    let shim = rustix::process::getpid();
+    let parent = rustix::process::getpid();
     let in_child = move || {
         #[cfg(target_os = "linux")]
         {
             rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
-            if rustix::process::getppid() != Some(shim) {
+            if rustix::process::getppid() != Some(parent) {
                 return Err(io::ErrorKind::Interrupted.into());
             }
         }

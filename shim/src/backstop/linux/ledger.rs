@@ -1,0 +1,102 @@
+//! What the supervisor has to show for one command: its saves, and its refusals on the record and on standard error.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use groundstop_evidence::{Event, RecordId, Refused};
+use groundstop_policies::BUILT_IN;
+use groundstop_preflight::printable;
+
+use crate::gate::{self, Relay};
+use crate::saves::Saver;
+
+/// How many refusals, and how many things made outside the workspace, one record lists.
+const MAX_LISTED: usize = 100;
+
+pub(super) struct Ledger<'a> {
+    pub id: RecordId,
+    relay: Option<&'a dyn Relay>,
+    saver: Saver<'a>,
+    pub has_unrecorded_saves: bool,
+    listed: HashSet<PathBuf>,
+    unlisted: u64,
+    made: usize,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(id: RecordId, relay: Option<&'a dyn Relay>) -> Self {
+        let saver = Saver::new(id, relay);
+        Self { id, relay, saver, has_unrecorded_saves: false, listed: HashSet::new(), unlisted: 0, made: 0 }
+    }
+
+    pub fn saver(&mut self) -> &mut Saver<'a> {
+        self.has_unrecorded_saves = true;
+        &mut self.saver
+    }
+
+    pub fn refused(&mut self, program: &Path, operation: &str, path: &Path, rule: &str, cause: Option<io::Error>) {
+        if self.listed.contains(path) {
+            return;
+        }
+        if self.listed.len() == MAX_LISTED {
+            self.unlisted += 1;
+            return;
+        }
+        self.listed.insert(path.to_owned());
+        let known = BUILT_IN.rules.iter().find(|known| known.id == rule);
+        let refused = Refused {
+            program: program.to_string_lossy().into_owned(),
+            operation: operation.to_owned(),
+            path: path.to_string_lossy().into_owned(),
+            rule: rule.to_owned(),
+            boundary: known.and_then(|rule| rule.boundary()),
+        };
+        let unrecorded = self.record(Event::Refused(refused.clone())).err();
+        if self.listed.len() == 1 {
+            let boundary = refused.boundary.map(|boundary| format!("<{boundary}> ")).unwrap_or_default();
+            let reason = known.map_or(rule, |rule| &rule.summary);
+            let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
+            let next_step = known
+                .filter(|rule| rule.id.starts_with("backstop-"))
+                .map_or("Keep to the workspace, or ask the user to run this themselves.", |rule| &rule.next_step);
+            let lines = [
+                format!(
+                    "groundstop: REFUSED while the command ran: {} tried to {operation} {}",
+                    refused.program, refused.path
+                ),
+                format!("  {boundary}{reason}{cause}"),
+                format!("  {next_step}"),
+                match unrecorded {
+                    None => format!("  Further refusals are only recorded: groundstop show {}", self.id),
+                    Some(error) => format!("  This could not be recorded: {error}"),
+                },
+            ];
+            let text: String = lines.iter().map(|line| format!("{}\n", printable(line))).collect();
+            io::stderr().write_all(text.as_bytes()).ok();
+        }
+    }
+
+    /// Without this on the record, later commands take `path` for the user's.
+    pub fn made_outside(&mut self, path: &Path) {
+        if let Some(path) = path.to_str().filter(|_| self.made < MAX_LISTED) {
+            self.made += 1;
+            self.record(Event::Made { paths: vec![path.to_owned()] }).ok();
+        }
+    }
+
+    /// Brings the record up to date. What is saved can be restored without this.
+    pub fn settle(&mut self) {
+        if self.unlisted > 0 {
+            let count = std::mem::take(&mut self.unlisted);
+            self.record(Event::MoreRefused { count }).ok();
+        }
+        if std::mem::take(&mut self.has_unrecorded_saves) {
+            self.saver.finish().ok();
+        }
+    }
+
+    fn record(&self, event: Event) -> io::Result<()> {
+        gate::add_to_record(self.id, self.relay, event)
+    }
+}

@@ -1,0 +1,305 @@
+//! Answers each trapped call: let it go, save first, or refuse. The judge decides which; this works out what is asked.
+
+mod naming;
+mod writing;
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use groundstop_evidence::{Places, Store};
+use groundstop_preflight::{Context, Ruling, Touch, Watch};
+use rustix::fs::Access;
+use rustix::io::Errno;
+
+use super::broker::Broker;
+use super::calls::Call;
+use super::ledger::Ledger;
+use super::program::{Program, Unknown};
+use super::wall::Openings;
+use crate::backstop::{Brief, Charge, Order};
+use crate::gate::{self, Relay};
+use crate::relay::MAX_MESSAGE_BYTES;
+use crate::sys::seccomp::{Answer, Listener, Trapped};
+
+pub(super) struct Supervisor<'a> {
+    listener: Arc<Listener>,
+    context: &'a Context<'a>,
+    relay: Option<&'a dyn Relay>,
+    watch: Watch<'a>,
+    /// `None` without a wall.
+    openings: Option<Openings>,
+    broker: Broker,
+    /// `None` until the first command is admitted. Before that, only the user's own start-up files run.
+    ledger: Option<Ledger<'a>>,
+    /// The ledger of the command that started a shell whose own commands are being recorded now.
+    outer_ledger: Option<Ledger<'a>>,
+    is_opaque: bool,
+    /// Files that were opened to append, and so were not judged as if they could be emptied.
+    appended: HashSet<PathBuf>,
+    /// By device and inode, files that are worth saving and were given another name.
+    linked: HashMap<(u64, u64), PathBuf>,
+    own: OnceCell<Own>,
+}
+
+/// The guard's own files, with no link in their paths.
+#[derive(Default)]
+struct Own {
+    binaries: Vec<PathBuf>,
+    state_dir: Option<PathBuf>,
+    store: Option<PathBuf>,
+}
+
+struct Request {
+    call: Trapped,
+    program: Program,
+}
+
+/// Why a call goes no further in the supervisor.
+enum Stop {
+    Unknown(Unknown),
+    Fails(Errno),
+    /// Another thread will answer.
+    Deferred,
+}
+
+impl From<Unknown> for Stop {
+    fn from(unknown: Unknown) -> Self {
+        Self::Unknown(unknown)
+    }
+}
+
+type Handled<T = Answer> = Result<T, Stop>;
+
+impl<'a> Supervisor<'a> {
+    pub fn new(
+        listener: Arc<Listener>,
+        watch: Watch<'a>,
+        openings: Option<Openings>,
+        brief: &'a Brief<'a>,
+        context: &'a Context<'a>,
+    ) -> Self {
+        let mut supervisor = Self {
+            broker: Broker::new(Arc::clone(&listener)),
+            listener,
+            context,
+            relay: brief.caller.relay,
+            watch,
+            openings,
+            ledger: None,
+            outer_ledger: None,
+            is_opaque: true,
+            appended: HashSet::new(),
+            linked: HashMap::new(),
+            own: OnceCell::new(),
+        };
+        brief.charge.iter().for_each(|charge| supervisor.begin(charge, false));
+        supervisor
+    }
+
+    pub fn obey(&mut self, order: Order, is_nested: bool) {
+        self.settle();
+        match order {
+            Order::Begin(charge) => self.begin(&charge, is_nested),
+            Order::End if self.outer_ledger.is_some() => {
+                self.ledger = self.outer_ledger.take();
+                self.is_opaque = true;
+            }
+            Order::End => {}
+        }
+    }
+
+    fn begin(&mut self, charge: &Charge, is_nested: bool) {
+        self.watch.begin(&charge.changes, &charge.needs);
+        self.is_opaque = charge.opaque;
+        let earlier = self.ledger.replace(Ledger::new(charge.id, self.relay));
+        self.outer_ledger = self.outer_ledger.take().or(earlier).filter(|_| is_nested);
+    }
+
+    pub fn has_unrecorded_saves(&self) -> bool {
+        self.ledger.as_ref().is_some_and(|ledger| ledger.has_unrecorded_saves)
+    }
+
+    pub fn settle(&mut self) {
+        self.ledger.iter_mut().for_each(Ledger::settle);
+    }
+
+    pub fn answer_next(&mut self) {
+        let Ok(trapped) = self.listener.receive() else { return };
+        let request = Request { call: trapped, program: Program::new(trapped.thread, self.openings.is_none()) };
+        let Some(call) = Call::read(&trapped, &request.program) else {
+            return self.listener.answer(trapped.id, Answer::Continue);
+        };
+        let unnamed = Path::new("(a path that is not known)");
+        let handled = match gate::caught(|| self.handle(&request, call)) {
+            Ok(Err(Stop::Unknown(Unknown::Hidden))) if call.is_destructive() => {
+                Err(self.refuse(&request, "change", unnamed, "backstop-unseen", None))
+            }
+            Ok(handled) => handled,
+            Err(panic) => Err(self.refuse(&request, "change", unnamed, "internal", Some(io::Error::other(panic)))),
+        };
+        match handled {
+            Ok(answer) => self.listener.answer(trapped.id, answer),
+            Err(Stop::Fails(error)) => self.listener.answer(trapped.id, Answer::Result(Err(error))),
+            Err(Stop::Unknown(_)) => self.listener.answer(trapped.id, Answer::Continue),
+            Err(Stop::Deferred) => {}
+        }
+    }
+
+    fn handle(&mut self, request: &Request, call: Call) -> Handled {
+        match call {
+            Call::Open { name, flags, mode } => self.open(request, name, flags, mode),
+            Call::Truncate { name, length } => self.truncate(request, name, length),
+            Call::TruncateOpen { descriptor } => self.truncate_open(request, descriptor),
+            Call::Remove { name, is_dir } => self.remove(request, name, is_dir),
+            Call::Rename { from, to, flags } => self.rename(request, from, to, flags),
+            Call::Link { from, to, flags } => self.link(request, from, to, flags),
+            Call::Make { name, is_dir } => {
+                let path = request.program.locate(name)?;
+                if look(&path).is_none() {
+                    self.clear_creation(request, &path, is_dir)?;
+                }
+                Ok(Answer::Continue)
+            }
+            // Landlock would refuse it without a word.
+            Call::Mount { at } if self.openings.is_some() => {
+                self.refuse(request, "mount", &request.program.spelling(at)?, "backstop-mount", None);
+                Err(Stop::Fails(Errno::PERM))
+            }
+            Call::Mount { .. } => Ok(Answer::Continue),
+            Call::Confine => {
+                self.broker.note_self_confined(request.call.thread);
+                Ok(Answer::Continue)
+            }
+            Call::Message { address } => {
+                let text = request.program.text(address, MAX_MESSAGE_BYTES)?;
+                if let Ok((workspace, order)) = serde_json::from_slice::<(PathBuf, Order)>(&text)
+                    && workspace == self.context.workspace.root
+                    && self.is_guard(request)
+                {
+                    self.obey(order, true);
+                }
+                Ok(Answer::Result(Ok(())))
+            }
+        }
+    }
+
+    /// What the judge makes of `touch`, unless that is to refuse it.
+    fn judge(&mut self, request: &Request, path: &Path, touch: Touch) -> Handled<Ruling> {
+        let ruling = self.watch.rule(path, touch, &request.program);
+        let operation = match touch {
+            Touch::Append => "append to",
+            Touch::Edit => "write to",
+            Touch::Overwrite => "overwrite",
+            Touch::Update | Touch::Replace => "replace",
+            Touch::Delete => "delete",
+            Touch::MoveAway => "move",
+        };
+        self.uphold(request, ruling, operation, path)
+    }
+
+    fn uphold(&mut self, request: &Request, ruling: Ruling, operation: &str, path: &Path) -> Handled<Ruling> {
+        match ruling {
+            Ruling::Refuse(_) if self.is_own_business(request, path) => Ok(Ruling::Go),
+            Ruling::Refuse(rule) => Err(self.refuse(request, operation, path, rule, None)),
+            _ => Ok(ruling),
+        }
+    }
+
+    /// Returns once `path` may be touched: judged, and saved if need be.
+    fn clear(&mut self, request: &Request, path: &Path, touch: Touch) -> Handled<()> {
+        let ruling = self.judge(request, path, touch)?;
+        self.save(request, path, ruling, touch)
+    }
+
+    fn save(&mut self, request: &Request, path: &Path, ruling: Ruling, touch: Touch) -> Handled<()> {
+        let Some(saver) = self.ledger.as_mut().filter(|_| ruling != Ruling::Go).map(Ledger::saver) else {
+            return Ok(());
+        };
+        let keeps_content = matches!(touch, Touch::Delete | Touch::Replace | Touch::Update);
+        let saved = if keeps_content { saver.before_removal(path) } else { saver.before_write(path) };
+        let changed = path.parent().filter(|_| keeps_content || touch == Touch::MoveAway).unwrap_or(path);
+        self.unless_unsaved(request, saved, ruling, path, changed)
+    }
+
+    /// `changed` is what the call needs the right to write.
+    fn unless_unsaved(
+        &mut self,
+        request: &Request,
+        saved: io::Result<()>,
+        ruling: Ruling,
+        path: &Path,
+        changed: &Path,
+    ) -> Handled<()> {
+        match saved {
+            // It may have been bound to fail anyway, as in an agent's sandbox.
+            Err(cause) if ruling == Ruling::Save => Err(match rustix::fs::access(changed, Access::WRITE_OK) {
+                Ok(()) => self.refuse(request, "destroy", path, "backstop-unsaved", Some(cause)),
+                Err(error) => Stop::Fails(error),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    fn clear_creation(&mut self, request: &Request, path: &Path, is_dir: bool) -> Handled<()> {
+        if self.judge_creation(request, path, is_dir)? == Ruling::Save {
+            // Without the note, undo leaves the new file. Nothing is lost.
+            self.ledger.as_mut().map(|ledger| ledger.saver().before_creation(path));
+        }
+        Ok(())
+    }
+
+    fn judge_creation(&mut self, request: &Request, path: &Path, is_dir: bool) -> Handled<Ruling> {
+        let ruling = self.watch.create(path, is_dir, &request.program);
+        let is_topmost = || path.parent().is_some_and(|folder| !self.watch.is_made(folder));
+        if ruling == Ruling::Save && is_topmost() && self.watch.is_outside(path) {
+            self.ledger.iter_mut().for_each(|ledger| ledger.made_outside(path));
+        }
+        self.uphold(request, ruling, "create", path)
+    }
+
+    fn refuse(
+        &mut self,
+        request: &Request,
+        operation: &str,
+        path: &Path,
+        rule: &str,
+        cause: Option<io::Error>,
+    ) -> Stop {
+        if let Some(ledger) = &mut self.ledger {
+            ledger.refused(request.program.executable(), operation, path, rule, cause);
+        }
+        Stop::Fails(Errno::ACCESS)
+    }
+
+    fn is_walled(&self, lets: impl FnOnce(&Openings) -> bool) -> bool {
+        self.openings.as_ref().is_some_and(|openings| !lets(openings))
+    }
+
+    fn own(&self) -> &Own {
+        self.own.get_or_init(|| {
+            let binaries = gate::own_binaries().into_iter().filter_map(|path| path.canonicalize().ok()).collect();
+            let Ok(places) = Places::find() else { return Own { binaries, ..Own::default() } };
+            let state_dir = places.state_dir.canonicalize().ok();
+            let store = state_dir.clone().map(|state_dir| Store::new(&Places { state_dir, ..places }).folder());
+            Own { binaries, state_dir, store }
+        })
+    }
+
+    fn is_guard(&self, request: &Request) -> bool {
+        self.own().binaries.iter().any(|own| own == request.program.executable())
+    }
+
+    /// A shim inside the command writes the log, and `groundstop undo` reads the store.
+    fn is_own_business(&self, request: &Request, path: &Path) -> bool {
+        self.own().state_dir.as_ref().is_some_and(|state_dir| path.starts_with(state_dir)) && self.is_guard(request)
+    }
+}
+
+/// What is at `path` itself.
+fn look(path: &Path) -> Option<Metadata> {
+    fs::symlink_metadata(path).ok()
+}

@@ -1,0 +1,177 @@
+//! Calls that take a name away, or give a file another.
+
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use groundstop_preflight::{Ruling, Touch};
+use rustix::fs::{AtFlags, CWD, RenameFlags, StatxFlags};
+use rustix::io::Errno;
+
+use super::{Handled, Request, Stop, Supervisor, look};
+use crate::backstop::linux::calls::Name;
+use crate::backstop::linux::program::Target;
+use crate::sys::seccomp::Answer;
+
+impl Supervisor<'_> {
+    pub(super) fn remove(&mut self, request: &Request, name: Name, is_dir: bool) -> Handled {
+        let path = request.program.locate(name)?;
+        let ruling = self.watch.rule(&path, Touch::Delete, &request.program);
+        // Programs try both calls, and try folders that are not empty. That is no loss to save or refuse.
+        if ruling != Ruling::Go && (is_dir || ruling != Ruling::Save) {
+            look(&path).map_or(Ok(()), |there| can_replace(is_dir, &path, &there))?;
+        }
+        let ruling = self.uphold(request, ruling, "delete", &path)?;
+        self.save(request, &path, ruling, Touch::Delete)?;
+        let is_walled = self.is_walled(|openings| openings.lets_remove(&path));
+        if is_dir {
+            self.forget_folder(&path);
+        } else if self.watch.is_made(&path) && look(&path).is_some_and(|there| !there.is_dir()) {
+            self.watch.removed(&path);
+        }
+        if !is_walled {
+            return Ok(Answer::Continue);
+        }
+        let flags = if is_dir { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        Ok(self.broker.perform(&request.call, || rustix::fs::unlinkat(CWD, &path, flags)))
+    }
+
+    pub(super) fn rename(&mut self, request: &Request, from: Name, to: Name, flags: RenameFlags) -> Handled {
+        let (from, to) = (request.program.locate(from)?, request.program.locate(to)?);
+        let (Some(source), victim) = (look(&from), look(&to)) else { return Ok(Answer::Continue) };
+        // A call that is bound to fail must leave no note of a move.
+        match &victim {
+            _ if !is_on_one_mount(&from, &to) => return Err(Stop::Fails(Errno::XDEV)),
+            Some(_) if flags.contains(RenameFlags::NOREPLACE) => return Err(Stop::Fails(Errno::EXIST)),
+            Some(victim) if identity(victim) == identity(&source) => return Ok(Answer::Result(Ok(()))),
+            _ if to.starts_with(&from) => return Err(Stop::Fails(Errno::INVAL)),
+            None if flags.contains(RenameFlags::EXCHANGE) => return Err(Stop::Fails(Errno::NOENT)),
+            Some(_) if flags.contains(RenameFlags::EXCHANGE) => {
+                self.save_tree(request, &from)?;
+                self.save_tree(request, &to)?;
+            }
+            _ => self.clear_move(request, &from, &to, source.is_dir(), victim.as_ref())?,
+        }
+        let is_walled = self.is_walled(|openings| openings.lets_link(&from, &to));
+        if source.is_dir() {
+            self.forget_folder(&from);
+            self.forget_folder(&to);
+        }
+        if !is_walled {
+            return Ok(Answer::Continue);
+        }
+        Ok(self.broker.perform(&request.call, || rustix::fs::renameat_with(CWD, &from, CWD, &to, flags)))
+    }
+
+    fn clear_move(
+        &mut self,
+        request: &Request,
+        from: &Path,
+        to: &Path,
+        is_dir: bool,
+        victim: Option<&Metadata>,
+    ) -> Handled<()> {
+        victim.map_or(Ok(()), |victim| can_replace(is_dir, to, victim))?;
+        let leaving = self.judge(request, from, Touch::MoveAway)?;
+        let arriving = if victim.is_some() {
+            let is_update = from.extension().is_some_and(|it| it == "lock") && from.with_extension("") == to;
+            let touch = if is_update { Touch::Update } else { Touch::Replace };
+            let ruling = self.judge(request, to, touch)?;
+            self.save(request, to, ruling, touch)?;
+            ruling
+        } else {
+            self.judge_creation(request, to, is_dir)?
+        };
+        // Where it is going, nothing is saved. A folder of the command's own may hold older things.
+        if (leaving != Ruling::Go || is_dir)
+            && self.watch.is_expendable(to, is_dir)
+            && !self.watch.is_expendable(from, is_dir)
+        {
+            self.save_tree(request, from)?;
+        }
+        let is_news = victim.is_none() && arriving == Ruling::Save;
+        if let Some(ledger) = self.ledger.as_mut().filter(|_| leaving != Ruling::Go || is_news) {
+            let noted = ledger.saver().before_move(from, to);
+            self.unless_unsaved(request, noted, leaving, from, from.parent().unwrap_or(from))?;
+        }
+        self.watch.moved(from, to, is_dir);
+        if leaving == Ruling::Go && victim.is_none() {
+            self.watch.create(to, is_dir, &request.program);
+        }
+        if self.appended.remove(from) {
+            self.appended.insert(to.to_owned());
+        }
+        Ok(())
+    }
+
+    /// Copies all that could not be had back at and under `top`, which is about to be moved.
+    fn save_tree(&mut self, request: &Request, top: &Path) -> Handled<()> {
+        self.judge(request, top, Touch::MoveAway)?;
+        let mut pending = vec![top.to_owned()];
+        while let Some(path) = pending.pop() {
+            if look(&path).is_some_and(|there| there.is_dir()) {
+                pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+            } else if self.judge(request, &path, Touch::Delete)? == Ruling::Save {
+                self.save(request, &path, Ruling::Save, Touch::MoveAway)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn link(&mut self, request: &Request, from: Name, to: Name, flags: AtFlags) -> Handled {
+        let (program, to) = (&request.program, request.program.locate(to)?);
+        let source = match program.spelling(from)? {
+            spelt if spelt.as_os_str().is_empty() && flags.contains(AtFlags::EMPTY_PATH) => {
+                program.resolve(from.folder, Path::new(&format!("/proc/self/fd/{}", from.folder)), true)?
+            }
+            spelt => program.resolve(from.folder, &spelt, flags.contains(AtFlags::SYMLINK_FOLLOW))?,
+        };
+        let (from, flags, is_named) = match source {
+            Target::Path(path) | Target::Open { path: Some(path), .. } => (path, AtFlags::empty(), true),
+            Target::Open { link, path: None } => (link, AtFlags::SYMLINK_FOLLOW, false),
+        };
+        let (Some(file), None) = (look(&from), look(&to)) else { return Ok(Answer::Continue) };
+        if is_named && !self.is_own_business(request, &to) {
+            match self.watch.rule(&from, Touch::Edit, program) {
+                Ruling::Go => {}
+                // A later command could overwrite it by its new name. Programs that meet this error copy instead.
+                Ruling::Refuse(_) if self.is_opaque && from.parent() != to.parent() && !self.is_guard(request) => {
+                    return Err(Stop::Fails(Errno::XDEV));
+                }
+                _ => drop(self.linked.insert(identity(&file), from.clone())),
+            }
+        }
+        self.clear_creation(request, &to, false)?;
+        if !self.is_walled(|openings| is_named && openings.lets_link(&from, &to)) {
+            return Ok(Answer::Continue);
+        }
+        Ok(self.broker.perform(&request.call, || rustix::fs::linkat(CWD, &from, CWD, &to, flags)))
+    }
+
+    fn forget_folder(&mut self, folder: &Path) {
+        self.openings.iter_mut().for_each(|openings| openings.forget(folder));
+    }
+}
+
+fn identity(file: &Metadata) -> (u64, u64) {
+    (file.dev(), file.ino())
+}
+
+/// Fails as the kernel does if a folder, or else a file, cannot take the place of what is at `path`.
+fn can_replace(with_dir: bool, path: &Path, there: &Metadata) -> Handled<()> {
+    match (with_dir, there.is_dir()) {
+        (false, true) => Err(Stop::Fails(Errno::ISDIR)),
+        (true, false) => Err(Stop::Fails(Errno::NOTDIR)),
+        (true, true) if fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) => {
+            Err(Stop::Fails(Errno::NOTEMPTY))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_on_one_mount(one: &Path, other: &Path) -> bool {
+    let mount = |path: &Path| {
+        rustix::fs::statx(CWD, path.parent()?, AtFlags::empty(), StatxFlags::MNT_ID).ok().map(|it| it.stx_mnt_id)
+    };
+    one.parent() == other.parent() || mount(one).zip(mount(other)).is_none_or(|(one, other)| one == other)
+}

@@ -1,0 +1,158 @@
+//! Calls that open a file to write, or cut it short.
+
+use std::fs::{self, Metadata};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
+
+use groundstop_preflight::{Actor, Ruling, Touch};
+use rustix::fs::{Mode, OFlags};
+
+use super::{Handled, Request, Stop, Supervisor, look};
+use crate::backstop::linux::calls::Name;
+use crate::backstop::linux::program::Target;
+use crate::sys::seccomp::Answer;
+
+/// The character devices that reach memory or a disk's content. Others, such as a GPU or a serial line, hold no data.
+const RAW_DEVICES: [&str; 7] = ["mem", "kmem", "port", "nvme", "sg", "mtd", "ng"];
+
+impl Supervisor<'_> {
+    pub(super) fn open(&mut self, request: &Request, name: Name, flags: OFlags, mode: Mode) -> Handled {
+        let changes = flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC);
+        if flags.contains(OFlags::PATH) || !changes && !flags.intersects(OFlags::CREATE | OFlags::DIRECTORY) {
+            return Ok(Answer::Continue);
+        }
+        let spelt = request.program.spelling(name)?;
+        // Most commands open nothing else, and so never need the judge.
+        if ["/dev/null", "/dev/tty"].iter().any(|sink| spelt.as_os_str() == *sink) {
+            return Ok(Answer::Continue);
+        }
+        let is_exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
+        let path =
+            match request.program.resolve(name.folder, &spelt, !is_exclusive && !flags.contains(OFlags::NOFOLLOW))? {
+                Target::Open { link, path: Some(path) } if changes && self.is_granted(&link, &path) => {
+                    return self.reopen(request, &link, &path, flags);
+                }
+                Target::Path(path) | Target::Open { path: Some(path), .. } => path,
+                Target::Open { path: None, .. } => return Ok(Answer::Continue),
+            };
+        if flags.contains(OFlags::DIRECTORY) && !changes {
+            return self.list(request, &path);
+        }
+        if spelt.as_os_str().as_encoded_bytes().ends_with(b"/") && !flags.contains(OFlags::TMPFILE) {
+            return Ok(Answer::Continue);
+        }
+        match look(&path) {
+            None if flags.contains(OFlags::CREATE) => self.clear_creation(request, &path, false)?,
+            Some(_) if flags.contains(OFlags::TMPFILE) => {}
+            None => return Ok(Answer::Continue),
+            Some(file) if is_exclusive || !changes || file.is_dir() || file.is_symlink() => {
+                return Ok(Answer::Continue);
+            }
+            Some(file) if !file.is_file() => return self.open_special(request, &path, &file, flags),
+            // `touch` writes nothing, and sets the times without the file if the wall stops it.
+            Some(_)
+                if is_of_a_process(&path) || flags.contains(OFlags::NOCTTY) && request.program.name() == "touch" =>
+            {
+                return Ok(Answer::Continue);
+            }
+            Some(file) => self.clear_write(request, &path, &file, touch_of(flags))?,
+        }
+        if !self.is_walled(|openings| openings.lets_write(&path)) {
+            return Ok(Answer::Continue);
+        }
+        Ok(self.broker.open(&request.call, &path, flags, mode))
+    }
+
+    fn clear_write(&mut self, request: &Request, path: &Path, file: &Metadata, touch: Touch) -> Handled<()> {
+        let other_name = self.linked.get(&(file.dev(), file.ino())).filter(|other| *other != path).cloned();
+        if let Some(other) = other_name.filter(|other| look(other).is_some_and(|other| other.ino() == file.ino())) {
+            self.clear(request, &other, touch)?;
+        }
+        // Programs lock empty files, and nothing in one can be lost.
+        if file.len() == 0 && self.watch.rule(path, touch, &request.program) == Ruling::Refuse("outside-repository") {
+            return self.save(request, path, Ruling::SaveIfPossible, touch);
+        }
+        self.clear(request, path, touch)?;
+        if touch == Touch::Append {
+            self.appended.insert(path.to_owned());
+        }
+        Ok(())
+    }
+
+    /// Whether the descriptor behind `link` was open for writing before the command began, or has been judged.
+    fn is_granted(&self, link: &Path, path: &Path) -> bool {
+        look(link).is_some_and(|link| link.mode() & 0o200 != 0) && !self.appended.contains(path)
+    }
+
+    /// As for `> /dev/stdout`, where that is a file.
+    fn reopen(&mut self, request: &Request, link: &Path, path: &Path, flags: OFlags) -> Handled {
+        match look(path) {
+            _ if !self.is_walled(|openings| openings.lets_write(path)) => Ok(Answer::Continue),
+            Some(file) if file.is_file() => Ok(self.broker.open(&request.call, link, flags, Mode::empty())),
+            _ => self.broker.open_slowly(&request.call, link.to_owned(), flags).ok_or(Stop::Deferred),
+        }
+    }
+
+    fn open_special(&mut self, request: &Request, path: &Path, file: &Metadata, flags: OFlags) -> Handled {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let stem = name.split(|letter: char| letter.is_ascii_digit()).next().unwrap_or_default();
+        let kind = file.file_type();
+        if kind.is_block_device() || kind.is_char_device() && RAW_DEVICES.contains(&stem) {
+            return Err(self.refuse(request, "write to", path, "device", None));
+        }
+        if !self.is_walled(|openings| openings.lets_write(path)) {
+            return Ok(Answer::Continue);
+        }
+        self.broker.open_slowly(&request.call, path.to_owned(), flags).ok_or(Stop::Deferred)
+    }
+
+    /// Saved files have names that cannot be guessed, so a sweep that cannot list them does not read them.
+    fn list(&mut self, request: &Request, folder: &Path) -> Handled {
+        if self.own().store.as_ref().is_some_and(|store| folder.starts_with(store)) && !self.is_guard(request) {
+            return Err(self.refuse(request, "list", folder, "backstop-store", None));
+        }
+        Ok(Answer::Continue)
+    }
+
+    pub(super) fn truncate(&mut self, request: &Request, name: Name, length: u64) -> Handled {
+        let (Target::Path(path) | Target::Open { path: Some(path), .. }) =
+            request.program.resolve(name.folder, &request.program.spelling(name)?, true)?
+        else {
+            return Ok(Answer::Continue);
+        };
+        let Some(file) = look(&path).filter(Metadata::is_file) else { return Ok(Answer::Continue) };
+        self.clear_write(request, &path, &file, Touch::Overwrite)?;
+        if !self.is_walled(|openings| openings.lets_write(&path)) {
+            return Ok(Answer::Continue);
+        }
+        Ok(self.broker.perform(&request.call, || {
+            let flags = OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            rustix::fs::ftruncate(rustix::fs::open(&path, flags, Mode::empty())?, length)
+        }))
+    }
+
+    /// Any other file that is open for writing was judged for this when it was opened.
+    pub(super) fn truncate_open(&mut self, request: &Request, descriptor: i32) -> Handled {
+        if !self.appended.is_empty()
+            && let Ok(path) = fs::read_link(request.program.entry(format_args!("fd/{descriptor}")))
+            && let Some(file) = self.appended.contains(&path).then(|| look(&path)).flatten()
+        {
+            self.clear_write(request, &path, &file, Touch::Overwrite)?;
+        }
+        Ok(Answer::Continue)
+    }
+}
+
+fn touch_of(flags: OFlags) -> Touch {
+    match (flags.contains(OFlags::TRUNC), flags.contains(OFlags::APPEND)) {
+        (true, _) => Touch::Overwrite,
+        (_, true) => Touch::Append,
+        _ => Touch::Edit,
+    }
+}
+
+/// Whether `path` is in a process's own folder in `/proc`, as opposed to the kernel's settings.
+fn is_of_a_process(path: &Path) -> bool {
+    let below = path.as_os_str().as_encoded_bytes().strip_prefix(b"/proc/");
+    below.and_then(<[u8]>::first).is_some_and(u8::is_ascii_digit)
+}
