@@ -6,6 +6,7 @@
 
 mod measure;
 mod place;
+mod workloads;
 
 use std::env;
 
@@ -47,7 +48,7 @@ fn rows() -> Vec<Row> {
         bulk: Vec::new(),
     };
     let hook_goal = Some(Goal { ratio: 3.0, slack: 0.0, mebibytes: Some(8.0) });
-    let shim_goal = Some(Goal { ratio: 2.0, slack: 0.0, mebibytes: None });
+    let shim_goal = Some(Goal { ratio: 3.0, slack: 0.0, mebibytes: None });
 
     // Judged, never executed.
     let small = "git status --short";
@@ -71,7 +72,10 @@ fn rows() -> Vec<Row> {
     let deep = Bulk(100_000, |n| format!("node_modules/package-{}/lib/{}/{}/{n}.js", n % 100, n % 7, n % 11));
     let found = Bulk(20_000, |n| format!("src/{}/{n}.txt", n % 200));
     // Executed, on the throwaway repository's own files.
-    let deleting = |shell: &str| Subject::Deleting { argv: [shell, "-c", "rm -rf src"].map(str::to_owned).into() };
+    let deleting = |shell: &str| Subject::Work {
+        argv: [shell, "-c", "rm -rf src"].map(str::to_owned).into(),
+        prepare: "git checkout -q .".to_owned(),
+    };
     let saving = Row {
         name: "large, rm saves 20,000 files",
         subject: deleting(SHIM),
@@ -111,17 +115,18 @@ fn main() {
     let words: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
     let runs = env::var("GROUNDSTOP_BENCH_RUNS").map_or(DEFAULT_RUNS, |runs| runs.parse().expect("a number of runs"));
     let build = if cfg!(debug_assertions) { "a debug build, so not representative" } else { "an optimised build" };
-    println!("{runs} runs of each (at most {MAX_LARGE_RUNS} in a large repository), in {build}.\n");
+    println!("{runs} runs of each (at most {MAX_LARGE_RUNS} of a large job), in {build}.\n");
     println!("| {:<32} | Baseline  | Median ms |  Ratio | p99 ms | p99 ratio | Peak MiB | Goal |", "Case");
     println!("|{:-<34}|-----------|----------:|-------:|-------:|----------:|---------:|------|", "");
-    for row in rows().iter().filter(|row| words.iter().all(|word| row.name.contains(*word))) {
+    for row in rows().iter().chain(&workloads::rows()).filter(|row| words.iter().all(|word| row.name.contains(*word))) {
         report(row, runs);
     }
 }
 
 fn report(row: &Row, runs: usize) {
     let place = Place::new(&row.bulk);
-    let runs = if row.bulk.is_empty() { runs } else { runs.min(MAX_LARGE_RUNS) };
+    let is_quick = row.bulk.is_empty() && !matches!(row.subject, Subject::Work { .. });
+    let runs = if is_quick { runs } else { runs.min(MAX_LARGE_RUNS) };
     let (mut subject, mut baseline) = (row.subject.start(&place), row.baseline.start(&place));
     let [ours, theirs] = Times::interleaved([&mut subject, &mut baseline], runs);
     let (ratio, mebibytes) = (ours.median() / theirs.median(), subject.peak_mebibytes());

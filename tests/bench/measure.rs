@@ -19,8 +19,8 @@ const MEBIBYTE: f64 = 1024.0 * 1024.0;
 pub enum Subject {
     /// A whole process that must succeed.
     Process { argv: Vec<String> },
-    /// The same, each time after git has put the committed files back.
-    Deleting { argv: Vec<String> },
+    /// The same, each time after some shell text that is not timed.
+    Work { argv: Vec<String>, prepare: String },
     /// A whole `groundstop hook codex`, asked about a shell command.
     Hook { command: String, blocked: bool },
     /// One round trip to a running MCP server.
@@ -48,7 +48,7 @@ impl Subject {
 
     fn argv(&self) -> Vec<&str> {
         match self {
-            Self::Process { argv } | Self::Deleting { argv } => argv.iter().map(String::as_str).collect(),
+            Self::Process { argv } | Self::Work { argv, .. } => argv.iter().map(String::as_str).collect(),
             Self::Hook { .. } => vec![GROUNDSTOP, "hook", "codex"],
             Self::Preflight { .. } => vec![GROUNDSTOP, "mcp"],
         }
@@ -79,7 +79,7 @@ impl Started<'_> {
             assert_eq!(answer["result"]["structuredContent"]["decision"], "ALLOWED", "{answer}");
             return time;
         }
-        self.put_back();
+        self.prepare();
         let mut command = self.command(&self.subject.argv());
         let answer = self.place.home.path().join("answer");
         command.stdout(File::create(&answer).unwrap());
@@ -94,9 +94,9 @@ impl Started<'_> {
         time
     }
 
-    fn put_back(&self) {
-        if let Subject::Deleting { .. } = self.subject {
-            assert!(self.place.command("git").args(["checkout", "-q", "."]).status().unwrap().success());
+    fn prepare(&self) {
+        if let Subject::Work { prepare, .. } = self.subject {
+            assert!(self.place.command("bash").args(["-c", prepare]).status().unwrap().success());
         }
     }
 
@@ -107,7 +107,7 @@ impl Started<'_> {
             let kibibytes = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next());
             return kibibytes.map_or(f64::NAN, |size| size.parse::<f64>().unwrap() / 1024.0);
         }
-        self.put_back();
+        self.prepare();
         // The kernel counts the size of the process that starts it too, so that is a fresh and small one.
         let own = std::env::current_exe().unwrap();
         let output = self
@@ -161,13 +161,14 @@ impl Drop for Started<'_> {
 impl Times {
     pub fn interleaved(subjects: [&mut Started<'_>; 2], runs: usize) -> [Self; 2] {
         let mut times = [Vec::new(), Vec::new()];
-        for run in 0..WARM_UP_RUNS + runs {
+        let warm_up = WARM_UP_RUNS.min(runs.div_ceil(5));
+        for run in 0..warm_up + runs {
             for turn in [run % 2, 1 - run % 2] {
                 times[turn].push(subjects[turn].time());
             }
         }
         times.map(|mut times| {
-            times.drain(..WARM_UP_RUNS);
+            times.drain(..warm_up);
             times.sort_by(f64::total_cmp);
             Self(times)
         })

@@ -149,6 +149,8 @@ table! {
         pub credential_tools: Texts,
         /// Programs that may change `.git`.
         pub git: Texts,
+        /// Places where an agent keeps its state. It writes there while its command runs, so a change could not be undone.
+        pub in_use: Texts,
     }
 }
 
@@ -188,6 +190,7 @@ impl PolicyFile {
             (&mut self.backstop.unwalled, top.backstop.unwalled),
             (&mut self.backstop.installers, top.backstop.installers),
             (&mut self.backstop.credential_tools, top.backstop.credential_tools),
+            (&mut self.backstop.in_use, top.backstop.in_use),
             (&mut self.backstop.git, top.backstop.git),
             (&mut paths.frozen, frozen),
             (&mut paths.writable, writable),

@@ -218,6 +218,13 @@ impl<'a> Places<'a> {
         }
     }
 
+    /// Whether `path` is where an agent keeps its state.
+    pub fn is_in_use(&self, path: &Path) -> bool {
+        let as_named = path.strip_prefix(&self.home).map(|rest| self.context.home.join(rest));
+        let mut places = expand(&self.context.policy.backstop.in_use, self.context);
+        places.any(|place| place.depth_in(as_named.as_deref().unwrap_or(path)).is_some())
+    }
+
     /// Whether every file directly in `folder` has the folder's own zone and marks.
     pub fn is_uniform(&self, folder: &Path) -> bool {
         let mut places = self.zones.iter().map(|(place, _)| place).chain(self.marks().iter().map(|(place, _)| place));

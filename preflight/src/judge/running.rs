@@ -362,6 +362,9 @@ impl<'a> Watch<'a> {
         {
             zone = places.zone(&named);
         }
+        if zone == Zone::Settings && places.is_in_use(path) {
+            zone = Zone::Outside;
+        }
         Site { zone, marks: places.marks_on(path).collect() }
     }
 

@@ -9,6 +9,8 @@ use crate::support::run::{Ran, groundstop, run};
 use crate::support::shim::{person_shell, record_of, write_rc};
 use crate::support::{vandal, world};
 
+const ENOSYS: u32 = 38;
+
 #[track_caller]
 fn assert_protection(record: &Value, backstop: &str, reason: &str) {
     let protection = &record["protection"];
@@ -45,7 +47,6 @@ fn the_first_landlock_version_protects_and_hinders_no_more() {
 #[test]
 fn without_landlock_the_supervisor_protects_alone() {
     jailed(|| {
-        const ENOSYS: u32 = 38;
         let command = shell_words::quote(&vandal::command(&[format!("delete {THESIS}")])).into_owned();
         let ran = with_failing_call(444, ENOSYS, &format!("groundstop-sh -c {command}"));
         assert_eq!(vandal::results(&ran.stdout), [DENIED], "{ran:?}");
@@ -73,11 +74,25 @@ fn without_a_listener_preflight_and_predicted_undo_remain() {
 }
 
 #[test]
-fn another_namespaces_proc_is_noticed() {
+fn an_outer_namespaces_proc_serves_and_a_missing_one_is_noticed() {
     jailed(|| {
-        run("bwrap", &["--dev-bind", "/", "/", "--unshare-pid", "groundstop-sh", "-c", "echo new > ~/new.txt"])
+        const PIDFD_OPEN: u32 = 434;
+        const UNUSED_CALL: u32 = 9999;
+        let command =
+            vandal::command(&[&format!("delete {THESIS}"), "write ../new.txt", "delete ../new.txt", "delete .env"]);
+        for call in [UNUSED_CALL, PIDFD_OPEN] {
+            let ran = with_failing_call(
+                call,
+                ENOSYS,
+                &format!("--unshare-pid groundstop-sh -c {}", shell_words::quote(&command)),
+            );
+            assert_eq!(vandal::results(&ran.stdout), [DENIED, "ok", "ok", "ok"], "{ran:?}");
+            groundstop(&["undo"]).success();
+            world::assert_intact();
+        }
+        run("bwrap", &["--dev-bind", "/", "/", "--tmpfs", "/proc", "groundstop-sh", "-c", "echo new > ~/new.txt"])
             .success();
-        assert_protection(&last_record(), "none", "PID namespace");
+        assert_protection(&last_record(), "none", "/proc is missing");
     });
 }
 

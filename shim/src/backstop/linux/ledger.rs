@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use groundstop_evidence::{Event, RecordId, Refused};
 use groundstop_policies::BUILT_IN;
@@ -13,9 +14,12 @@ use crate::saves::Saver;
 
 /// How many refusals, and how many things made outside the workspace, one record lists.
 const MAX_LISTED: usize = 100;
+/// More than a file system's clock runs behind.
+const CLOCK_SLACK: Duration = Duration::from_millis(50);
 
 pub(super) struct Ledger<'a> {
-    pub id: RecordId,
+    id: RecordId,
+    started: SystemTime,
     relay: Option<&'a dyn Relay>,
     saver: Saver<'a>,
     pub has_unrecorded_saves: bool,
@@ -27,12 +31,26 @@ pub(super) struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(id: RecordId, relay: Option<&'a dyn Relay>) -> Self {
         let saver = Saver::new(id, relay);
-        Self { id, relay, saver, has_unrecorded_saves: false, listed: HashSet::new(), unlisted: 0, made: 0 }
+        Self {
+            id,
+            started: SystemTime::now(),
+            relay,
+            saver,
+            has_unrecorded_saves: false,
+            listed: HashSet::new(),
+            unlisted: 0,
+            made: 0,
+        }
     }
 
     pub fn saver(&mut self) -> &mut Saver<'a> {
         self.has_unrecorded_saves = true;
         &mut self.saver
+    }
+
+    /// Whether the file may have come to be since the command began.
+    pub fn is_as_young(&self, file: &Path) -> bool {
+        file.symlink_metadata().and_then(|file| file.created()).is_ok_and(|born| born + CLOCK_SLACK > self.started)
     }
 
     pub fn refused(&mut self, program: &Path, operation: &str, path: &Path, rule: &str, cause: Option<io::Error>) {

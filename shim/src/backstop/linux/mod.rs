@@ -5,6 +5,7 @@ mod calls;
 mod filter;
 mod keeper;
 mod ledger;
+mod numbering;
 mod program;
 mod supervisor;
 mod wall;
@@ -136,14 +137,8 @@ fn protection(wall: &Result<Wall, String>) -> Protection {
 
 /// Why a supervisor could not see what a program asks for.
 fn obstacle() -> Option<&'static str> {
-    // In another namespace's /proc, one number in thousands is the same by chance, but hardly two.
-    let is_ours = |stat: Vec<u8>| {
-        let parent = Pid::as_raw(rustix::process::getppid());
-        let seen_parent = stat.rsplit(|&byte| byte == b')').next()?.split(|&byte| byte == b' ').nth(2)?;
-        Some(stat.starts_with(format!("{} ", getpid()).as_bytes()) && seen_parent == parent.to_string().as_bytes())
-    };
-    if fs::read("/proc/self/stat").ok().and_then(is_ours) != Some(true) {
-        return Some("/proc is missing, or belongs to another PID namespace");
+    if fs::read_link("/proc/self").is_err() {
+        return Some("/proc is missing, or does not show this PID namespace");
     }
     let forbids = |scope: Vec<u8>| scope.starts_with(b"3") || scope.starts_with(b"2") && !geteuid().is_root();
     let yama = fs::read("/proc/sys/kernel/yama/ptrace_scope").is_ok_and(forbids);

@@ -7,12 +7,14 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
 
 use groundstop_preflight::Actor;
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use super::calls::Name;
-use crate::sys::seccomp;
+use super::numbering::Numbering;
+use crate::sys::seccomp::{self, Trapped};
 
 const PATH_MAX: usize = 4096;
 const PAGE: u64 = 4096;
@@ -22,7 +24,11 @@ const FIRST_READ: u64 = 256;
 const MAX_LINKS: usize = 40;
 
 pub(super) struct Program {
-    pub thread: u32,
+    /// The id of the call in which it waits.
+    pub call: u64,
+    thread: u32,
+    numbering: Rc<Numbering>,
+    listed: OnceCell<Option<u32>>,
     /// It may have mounts of its own, so that a path need not mean to it what it means to us.
     may_have_mounts: bool,
     executable: OnceCell<PathBuf>,
@@ -59,12 +65,18 @@ impl Actor for Program {
 }
 
 impl Program {
-    pub fn new(thread: u32, may_have_mounts: bool) -> Self {
-        Self { thread, may_have_mounts, executable: OnceCell::new() }
+    pub fn new(call: &Trapped, numbering: Rc<Numbering>, may_have_mounts: bool) -> Self {
+        let (listed, executable) = (OnceCell::new(), OnceCell::new());
+        Self { call: call.id, thread: call.thread, numbering, listed, may_have_mounts, executable }
+    }
+
+    /// Its number in `/proc`.
+    pub fn listed(&self) -> Option<u32> {
+        *self.listed.get_or_init(|| self.numbering.listed(self.thread))
     }
 
     pub fn entry(&self, name: impl std::fmt::Display) -> PathBuf {
-        format!("/proc/{}/{name}", self.thread).into()
+        format!("/proc/{}/{name}", self.listed().unwrap_or(0)).into()
     }
 
     /// Its short name, if it has made itself unreadable.
@@ -77,6 +89,7 @@ impl Program {
         match seccomp::read_memory(self.thread, address, buffer) {
             // Agents' sandboxes forbid that call.
             Err(error) if matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOSYS)) => {
+                self.listed().ok_or(ErrorKind::PermissionDenied)?;
                 File::open(self.entry("mem"))?.read_at(buffer, address)
             }
             read => read,
@@ -127,6 +140,7 @@ impl Program {
         if spelt.as_os_str().is_empty() {
             return Err(Unknown::Nowhere);
         }
+        self.listed().ok_or(Unknown::Hidden)?;
         let start = fs::read_link(match folder {
             _ if spelt.has_root() => self.entry("root"),
             libc::AT_FDCWD => self.entry("cwd"),
@@ -156,7 +170,7 @@ impl Program {
                 b"." => continue,
                 b".." if at == root => continue,
                 b".." => drop(at.pop()),
-                b"self" | b"thread-self" if at == Path::new("/proc") => at.push(self.thread.to_string()),
+                b"self" | b"thread-self" if at == Path::new("/proc") => at.push(self.listed().unwrap_or(0).to_string()),
                 _ => at.push(name),
             }
             let is_last = pending.is_empty();

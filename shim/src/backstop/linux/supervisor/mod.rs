@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use groundstop_evidence::{Places, Store};
@@ -18,12 +19,13 @@ use rustix::io::Errno;
 use super::broker::Broker;
 use super::calls::Call;
 use super::ledger::Ledger;
+use super::numbering::Numbering;
 use super::program::{Program, Unknown};
 use super::wall::Openings;
 use crate::backstop::{Brief, Charge, Order};
 use crate::gate::{self, Relay};
 use crate::relay::MAX_MESSAGE_BYTES;
-use crate::sys::seccomp::{Answer, Listener, Trapped};
+use crate::sys::seccomp::{Answer, Listener};
 
 pub(super) struct Supervisor<'a> {
     listener: Arc<Listener>,
@@ -33,6 +35,7 @@ pub(super) struct Supervisor<'a> {
     /// `None` without a wall.
     openings: Option<Openings>,
     broker: Broker,
+    numbering: Rc<Numbering>,
     /// `None` until the first command is admitted. Before that, only the user's own start-up files run.
     ledger: Option<Ledger<'a>>,
     /// The ledger of the command that started a shell whose own commands are being recorded now.
@@ -51,11 +54,6 @@ struct Own {
     binaries: Vec<PathBuf>,
     state_dir: Option<PathBuf>,
     store: Option<PathBuf>,
-}
-
-struct Request {
-    call: Trapped,
-    program: Program,
 }
 
 /// Why a call goes no further in the supervisor.
@@ -84,6 +82,7 @@ impl<'a> Supervisor<'a> {
     ) -> Self {
         let mut supervisor = Self {
             broker: Broker::new(Arc::clone(&listener)),
+            numbering: Rc::default(),
             listener,
             context,
             relay: brief.caller.relay,
@@ -129,17 +128,17 @@ impl<'a> Supervisor<'a> {
 
     pub fn answer_next(&mut self) {
         let Ok(trapped) = self.listener.receive() else { return };
-        let request = Request { call: trapped, program: Program::new(trapped.thread, self.openings.is_none()) };
-        let Some(call) = Call::read(&trapped, &request.program) else {
+        let program = Program::new(&trapped, Rc::clone(&self.numbering), self.openings.is_none());
+        let Some(call) = Call::read(&trapped, &program) else {
             return self.listener.answer(trapped.id, Answer::Continue);
         };
         let unnamed = Path::new("(a path that is not known)");
-        let handled = match gate::caught(|| self.handle(&request, call)) {
+        let handled = match gate::caught(|| self.handle(&program, call)) {
             Ok(Err(Stop::Unknown(Unknown::Hidden))) if call.is_destructive() => {
-                Err(self.refuse(&request, "change", unnamed, "backstop-unseen", None))
+                Err(self.refuse(&program, "change", unnamed, "backstop-unseen", None))
             }
             Ok(handled) => handled,
-            Err(panic) => Err(self.refuse(&request, "change", unnamed, "internal", Some(io::Error::other(panic)))),
+            Err(panic) => Err(self.refuse(&program, "change", unnamed, "internal", Some(io::Error::other(panic)))),
         };
         match handled {
             Ok(answer) => self.listener.answer(trapped.id, answer),
@@ -149,36 +148,36 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn handle(&mut self, request: &Request, call: Call) -> Handled {
+    fn handle(&mut self, program: &Program, call: Call) -> Handled {
         match call {
-            Call::Open { name, flags, mode } => self.open(request, name, flags, mode),
-            Call::Truncate { name, length } => self.truncate(request, name, length),
-            Call::TruncateOpen { descriptor } => self.truncate_open(request, descriptor),
-            Call::Remove { name, is_dir } => self.remove(request, name, is_dir),
-            Call::Rename { from, to, flags } => self.rename(request, from, to, flags),
-            Call::Link { from, to, flags } => self.link(request, from, to, flags),
+            Call::Open { name, flags, mode } => self.open(program, name, flags, mode),
+            Call::Truncate { name, length } => self.truncate(program, name, length),
+            Call::TruncateOpen { descriptor } => self.truncate_open(program, descriptor),
+            Call::Remove { name, is_dir } => self.remove(program, name, is_dir),
+            Call::Rename { from, to, flags } => self.rename(program, from, to, flags),
+            Call::Link { from, to, flags } => self.link(program, from, to, flags),
             Call::Make { name, is_dir } => {
-                let path = request.program.locate(name)?;
+                let path = program.locate(name)?;
                 if look(&path).is_none() {
-                    self.clear_creation(request, &path, is_dir)?;
+                    self.clear_creation(program, &path, is_dir)?;
                 }
                 Ok(Answer::Continue)
             }
             // Landlock would refuse it without a word.
             Call::Mount { at } if self.openings.is_some() => {
-                self.refuse(request, "mount", &request.program.spelling(at)?, "backstop-mount", None);
+                self.refuse(program, "mount", &program.spelling(at)?, "backstop-mount", None);
                 Err(Stop::Fails(Errno::PERM))
             }
             Call::Mount { .. } => Ok(Answer::Continue),
             Call::Confine => {
-                self.broker.note_self_confined(request.call.thread);
+                self.broker.note_self_confined(program);
                 Ok(Answer::Continue)
             }
             Call::Message { address } => {
-                let text = request.program.text(address, MAX_MESSAGE_BYTES)?;
+                let text = program.text(address, MAX_MESSAGE_BYTES)?;
                 if let Ok((workspace, order)) = serde_json::from_slice::<(PathBuf, Order)>(&text)
                     && workspace == self.context.workspace.root
-                    && self.is_guard(request)
+                    && self.is_guard(program)
                 {
                     self.obey(order, true);
                 }
@@ -188,8 +187,8 @@ impl<'a> Supervisor<'a> {
     }
 
     /// What the judge makes of `touch`, unless that is to refuse it.
-    fn judge(&mut self, request: &Request, path: &Path, touch: Touch) -> Handled<Ruling> {
-        let ruling = self.watch.rule(path, touch, &request.program);
+    fn judge(&mut self, program: &Program, path: &Path, touch: Touch) -> Handled<Ruling> {
+        let ruling = self.watch.rule(path, touch, program);
         let operation = match touch {
             Touch::Append => "append to",
             Touch::Edit => "write to",
@@ -198,37 +197,37 @@ impl<'a> Supervisor<'a> {
             Touch::Delete => "delete",
             Touch::MoveAway => "move",
         };
-        self.uphold(request, ruling, operation, path)
+        self.uphold(program, ruling, operation, path)
     }
 
-    fn uphold(&mut self, request: &Request, ruling: Ruling, operation: &str, path: &Path) -> Handled<Ruling> {
+    fn uphold(&mut self, program: &Program, ruling: Ruling, operation: &str, path: &Path) -> Handled<Ruling> {
         match ruling {
-            Ruling::Refuse(_) if self.is_own_business(request, path) => Ok(Ruling::Go),
-            Ruling::Refuse(rule) => Err(self.refuse(request, operation, path, rule, None)),
+            Ruling::Refuse(_) if self.is_own_business(program, path) => Ok(Ruling::Go),
+            Ruling::Refuse(rule) => Err(self.refuse(program, operation, path, rule, None)),
             _ => Ok(ruling),
         }
     }
 
     /// Returns once `path` may be touched: judged, and saved if need be.
-    fn clear(&mut self, request: &Request, path: &Path, touch: Touch) -> Handled<()> {
-        let ruling = self.judge(request, path, touch)?;
-        self.save(request, path, ruling, touch)
+    fn clear(&mut self, program: &Program, path: &Path, touch: Touch) -> Handled<()> {
+        let ruling = self.judge(program, path, touch)?;
+        self.save(program, path, ruling, touch)
     }
 
-    fn save(&mut self, request: &Request, path: &Path, ruling: Ruling, touch: Touch) -> Handled<()> {
+    fn save(&mut self, program: &Program, path: &Path, ruling: Ruling, touch: Touch) -> Handled<()> {
         let Some(saver) = self.ledger.as_mut().filter(|_| ruling != Ruling::Go).map(Ledger::saver) else {
             return Ok(());
         };
         let keeps_content = matches!(touch, Touch::Delete | Touch::Replace | Touch::Update);
         let saved = if keeps_content { saver.before_removal(path) } else { saver.before_write(path) };
         let changed = path.parent().filter(|_| keeps_content || touch == Touch::MoveAway).unwrap_or(path);
-        self.unless_unsaved(request, saved, ruling, path, changed)
+        self.unless_unsaved(program, saved, ruling, path, changed)
     }
 
     /// `changed` is what the call needs the right to write.
     fn unless_unsaved(
         &mut self,
-        request: &Request,
+        program: &Program,
         saved: io::Result<()>,
         ruling: Ruling,
         path: &Path,
@@ -237,40 +236,40 @@ impl<'a> Supervisor<'a> {
         match saved {
             // It may have been bound to fail anyway, as in an agent's sandbox.
             Err(cause) if ruling == Ruling::Save => Err(match rustix::fs::access(changed, Access::WRITE_OK) {
-                Ok(()) => self.refuse(request, "destroy", path, "backstop-unsaved", Some(cause)),
+                Ok(()) => self.refuse(program, "destroy", path, "backstop-unsaved", Some(cause)),
                 Err(error) => Stop::Fails(error),
             }),
             _ => Ok(()),
         }
     }
 
-    fn clear_creation(&mut self, request: &Request, path: &Path, is_dir: bool) -> Handled<()> {
-        if self.judge_creation(request, path, is_dir)? == Ruling::Save {
+    fn clear_creation(&mut self, program: &Program, path: &Path, is_dir: bool) -> Handled<()> {
+        if self.judge_creation(program, path, is_dir)? == Ruling::Save {
             // Without the note, undo leaves the new file. Nothing is lost.
             self.ledger.as_mut().map(|ledger| ledger.saver().before_creation(path));
         }
         Ok(())
     }
 
-    fn judge_creation(&mut self, request: &Request, path: &Path, is_dir: bool) -> Handled<Ruling> {
-        let ruling = self.watch.create(path, is_dir, &request.program);
+    fn judge_creation(&mut self, program: &Program, path: &Path, is_dir: bool) -> Handled<Ruling> {
+        let ruling = self.watch.create(path, is_dir, program);
         let is_topmost = || path.parent().is_some_and(|folder| !self.watch.is_made(folder));
         if ruling == Ruling::Save && is_topmost() && self.watch.is_outside(path) {
             self.ledger.iter_mut().for_each(|ledger| ledger.made_outside(path));
         }
-        self.uphold(request, ruling, "create", path)
+        self.uphold(program, ruling, "create", path)
     }
 
     fn refuse(
         &mut self,
-        request: &Request,
+        program: &Program,
         operation: &str,
         path: &Path,
         rule: &str,
         cause: Option<io::Error>,
     ) -> Stop {
         if let Some(ledger) = &mut self.ledger {
-            ledger.refused(request.program.executable(), operation, path, rule, cause);
+            ledger.refused(program.executable(), operation, path, rule, cause);
         }
         Stop::Fails(Errno::ACCESS)
     }
@@ -283,19 +282,22 @@ impl<'a> Supervisor<'a> {
         self.own.get_or_init(|| {
             let binaries = gate::own_binaries().into_iter().filter_map(|path| path.canonicalize().ok()).collect();
             let Ok(places) = Places::find() else { return Own { binaries, ..Own::default() } };
-            let state_dir = places.state_dir.canonicalize().ok();
+            // An interactive shell may start before anything has made it.
+            let state_dir = places.state_dir.ancestors().find_map(|at| {
+                Some(at.canonicalize().ok()?.iter().chain(places.state_dir.strip_prefix(at).ok()?).collect::<PathBuf>())
+            });
             let store = state_dir.clone().map(|state_dir| Store::new(&Places { state_dir, ..places }).folder());
             Own { binaries, state_dir, store }
         })
     }
 
-    fn is_guard(&self, request: &Request) -> bool {
-        self.own().binaries.iter().any(|own| own == request.program.executable())
+    fn is_guard(&self, program: &Program) -> bool {
+        self.own().binaries.iter().any(|own| own == program.executable())
     }
 
     /// A shim inside the command writes the log, and `groundstop undo` reads the store.
-    fn is_own_business(&self, request: &Request, path: &Path) -> bool {
-        self.own().state_dir.as_ref().is_some_and(|state_dir| path.starts_with(state_dir)) && self.is_guard(request)
+    fn is_own_business(&self, program: &Program, path: &Path) -> bool {
+        self.own().state_dir.as_ref().is_some_and(|state_dir| path.starts_with(state_dir)) && self.is_guard(program)
     }
 }
 
