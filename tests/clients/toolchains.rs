@@ -125,6 +125,7 @@ fn a_dev_server_outlives_its_command_and_can_be_found() {
         connection.write_all(b"GET / HTTP/1.0\r\n\r\n").unwrap();
         connection.read_to_string(&mut answer).unwrap();
         assert!(answer.ends_with("served") && fs::exists("/home/dev/hits.txt").unwrap(), "{answer}");
+        drop(connection);
         assert_unhindered("kill $(lsof -wti:8123)");
     });
 }
