@@ -10,5 +10,7 @@ fn main() {
     if is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") && !is_static {
         // At a fixed address, the rules and parser tables need no relocating, so their pages are never copied.
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // With the unwinder linked in, libc is the only shared library to load.
+        println!("cargo::rustc-link-arg-bins=-Wl,--push-state,--whole-archive,-lgcc_eh,--pop-state");
     }
 }

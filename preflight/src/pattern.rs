@@ -27,7 +27,13 @@ enum Member {
 pub struct Pattern(Vec<Token>);
 
 /// Deeper extended groups than this are read as `*`, which matches more.
-const MAX_GROUP_DEPTH: usize = 4;
+const MAX_GROUP_DEPTH: usize = 2;
+
+/// Whether matching `pattern` against `text` is quick. Where it is not, callers leave the result unknown.
+pub fn is_affordable(pattern: &str, text: &str) -> bool {
+    let groups = pattern.matches('(').count().min(MAX_GROUP_DEPTH) as u32;
+    text.len().saturating_pow(1 + groups).saturating_mul(pattern.len()) <= 1 << 26
+}
 
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());

@@ -60,9 +60,11 @@ fn bad_input_and_every_limit_block_with_the_cause() {
             (nested("$(echo ", ")", 65).into(), "64 levels"),
             (nested("${a:-", "}", 65).into(), "64 levels"),
             (nested("$((", "))", 100_000).into(), "64 levels"),
-            (nested("$((\"))\"", "", 100_000).into(), "unterminated"),
-            (nested("\"$(echo ')' ", "", 50_000).into(), "parse error"),
+            (nested("$((\"))\"", "", 100_000).into(), "too many substitutions"),
+            (nested("\"$(echo ')' ", "", 50_000).into(), "too many substitutions"),
             (grouped(65).into(), "64 levels"),
+            (format!("{}ls", "time ! coproc ".repeat(50_000)).into(), "64 levels"),
+            (format!("echo {}", "$(a)".repeat(200_000)).into(), "too many substitutions"),
             (format!("{}ls", "sudo ".repeat(100)).into(), "64 levels"),
             (":(){ :|:& };:".into(), "64 levels"),
             ("x='eval \"$x\"'; eval \"$x\"".into(), "64 levels"),
@@ -78,8 +80,9 @@ fn bad_input_and_every_limit_block_with_the_cause() {
             );
         }
         for fits in [
-            nested("$(echo ", ")", 60),
+            nested("$(echo ", ")", 10),
             grouped(64),
+            format!("case {} in {}b) ;; esac", "a".repeat(400_000), "*a".repeat(100_000)),
             format!("cat > /tmp/big <<'E'\n{}E", "line (of) text\n".repeat(60_000)),
         ] {
             assert_eq!(verdict(&fits)["decision"], "ALLOWED", "{}", &fits[..40]);

@@ -111,6 +111,8 @@ impl Entry {
 pub struct Disk {
     /// `None` is a path that was deleted.
     changes: OrdMap<PathBuf, Option<Entry>>,
+    /// Where each real thing was last copied to.
+    copies: OrdMap<PathBuf, PathBuf>,
     /// Paths that exist after only some of the ways that the command may have gone.
     doubtful: OrdSet<PathBuf>,
     /// A program that cannot be read has run, so there may be more than we see.
@@ -241,6 +243,9 @@ impl Disk {
             self.changes.remove(&path);
         }
         self.doubtful.remove(path);
+        if let Some(Entry { origin: Origin::Copy(original), .. }) = &entry {
+            self.copies.insert(original.clone(), path.to_owned());
+        }
         self.changes.insert(path.to_owned(), entry);
     }
 
@@ -305,8 +310,10 @@ impl Disk {
     pub fn copy_of(&self, original: &Path) -> Option<PathBuf> {
         let is_copy =
             |entry: &Entry| entry.written.is_none() && matches!(&entry.origin, Origin::Copy(of) if of == original);
-        let copies = self.changes.iter().filter(|(_, change)| change.as_ref().is_some_and(is_copy));
-        copies.map(|(path, _)| path.clone()).find(|path| !self.is_doubtful(path))
+        self.copies
+            .get(original)
+            .filter(|copy| self.entry(copy).as_ref().is_some_and(is_copy) && !self.is_doubtful(copy))
+            .cloned()
     }
 
     /// A disk on which anything that could be lost on either of two is there to lose.

@@ -8,6 +8,9 @@ use crate::disk::{Entry, Kind, Origin};
 use crate::effect::{Effect, Scope};
 use crate::{EffectKind, text};
 
+/// Each append copies the text so far. Past this many bytes it is no longer kept.
+const MAX_APPENDED_TO: usize = 32 << 10;
+
 /// How a file is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Write {
@@ -116,6 +119,7 @@ impl Run<'_> {
         } else {
             String::new()
         };
+        let start = if start.len() > MAX_APPENDED_TO { text::derived_from(&start) } else { start };
         state.disk.set(path, Some(Entry { origin, ..Entry::new(Kind::File, Some(&start)) }));
         self.add_content(state, path, content);
         true
@@ -150,7 +154,7 @@ impl Run<'_> {
             self.expose(state, content);
         }
         let written = format!("{}{content}", entry.written.as_deref().unwrap_or_default());
-        self.spend(written.len() / 256);
+        self.spend(written.len() / 2048);
         entry.written =
             Some(if written.len() > crate::MAX_COMMAND_BYTES { text::derived_from(&written) } else { written }.into());
         entry.made_from = self.recent_reads().into();

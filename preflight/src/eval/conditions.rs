@@ -34,7 +34,7 @@ pub fn matches(pattern: &str, subject: &str) -> Option<bool> {
             text::equal(&literal, subject)
         };
     }
-    if !text::is_definite(pattern) {
+    if !text::is_definite(pattern) || !crate::pattern::is_affordable(pattern, subject) {
         return None;
     }
     let is_match = compiled.matches(subject);

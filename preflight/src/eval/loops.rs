@@ -10,6 +10,8 @@ const MAX_EXACT_ROUNDS: usize = 256;
 /// Undecided rounds after which changing variables are generalised, and after which they are unknown.
 const WIDEN_AFTER: usize = 3;
 const GIVE_UP_AFTER: usize = 6;
+/// What joining and comparing states costs each round.
+const ROUND_STEPS: usize = 24;
 
 /// Puts in `out` the ways in which a loop's body leaves the loop, and returns the state for the next round.
 fn after_round(mut body: Flow, out: &mut Flow) -> Option<State> {
@@ -100,6 +102,7 @@ impl Run<'_> {
     ) -> Option<State> {
         let (mut decided, mut undecided) = (0, 0);
         loop {
+            self.spend(ROUND_STEPS);
             let (next, is_decided) = round(self, state.clone());
             let mut next = next?;
             if next.input.position() > state.input.position() {

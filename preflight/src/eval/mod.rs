@@ -95,6 +95,8 @@ pub struct Run<'a> {
     loops: usize,
     /// Folder entries that globs and searches have looked at.
     pub visited: usize,
+    /// Programs that no rule is about, so that the rules are searched once for each.
+    pub unruled: BTreeSet<String>,
     fresh_names: usize,
     /// A failure here does not trigger `set -e`.
     in_condition: bool,
@@ -166,6 +168,7 @@ impl<'a> Run<'a> {
             nesting: 0,
             loops: 0,
             visited: 0,
+            unruled: BTreeSet::new(),
             fresh_names: 0,
             in_condition: false,
             sweeping: false,

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::expand::{Abort, Expanded, Piece};
 use super::variables::ARGUMENTS;
 use super::{Run, State, Status, Value};
-use crate::pattern::Pattern;
+use crate::pattern::{self, Pattern};
 use crate::syntax::{Operation, Parameter, Part};
 use crate::{Dialect, text};
 
@@ -336,7 +336,7 @@ fn vaguely(value: &str, keeps_start: bool) -> String {
 }
 
 fn trim(value: &str, pattern: &str, suffix: bool, longest: bool) -> String {
-    if !text::is_definite(pattern) {
+    if !text::is_definite(pattern) || !pattern::is_affordable(pattern, value) {
         return text::derived_from(value);
     }
     let mut chars: Vec<_> = value.chars().collect();
@@ -369,15 +369,15 @@ fn trim(value: &str, pattern: &str, suffix: bool, longest: bool) -> String {
 fn replace(value: &str, pattern: &str, with: &str, mode: Option<char>) -> String {
     let compiled = Pattern::new(pattern);
     let literal = compiled.literal();
-    if !text::is_definite(pattern) || value.len() > MAX_REPLACED_CHARS || !text::is_definite(value) && literal.is_none()
-    {
+    let is_slow = value.len().max(pattern.len()) > MAX_REPLACED_CHARS || !pattern::is_affordable(pattern, value);
+    if !text::is_definite(pattern) || is_slow || !text::is_definite(value) && literal.is_none() {
         return text::derived_from(value);
     }
     let chars: Vec<_> = value.chars().collect();
     let (mut result, mut at, mut replaced) = (String::new(), 0, false);
     while at <= chars.len() {
         let may_start = !(replaced && mode != Some('/')) && (mode != Some('#') || at == 0);
-        let matched = may_start.then(|| compiled.prefixes(&chars[at..])).unwrap_or_default();
+        let matched = if may_start { compiled.prefixes(&chars[at..]) } else { Vec::new() };
         let length = matched.iter().rposition(|&it| it).filter(|&length| match mode {
             Some('%') => at + length == chars.len(),
             Some('#') => true,

@@ -56,9 +56,9 @@ impl Run<'_> {
         let hole = absolute.find(|c| text::is_hole(c) && c != text::FRESH);
         let Some(hole) = hole.filter(|_| !arg.text.is_empty() && !self.need_detail()) else { return Targets::None };
         let (folder, rest) = absolute.split_at(absolute[..hole].rfind('/').map_or(0, |slash| slash + 1));
-        let is_anchored =
-            !(folder.len() <= 1 && rest.starts_with(text::is_open)) && !rest.split('/').any(|name| name == "..");
-        let folder = state.disk.resolve(Path::new("/"), folder, true).filter(|_| is_anchored);
+        let is_adrift =
+            folder.len() <= 1 && rest.starts_with(text::is_open) || rest.split('/').any(|name| name == "..");
+        let folder = state.disk.resolve(Path::new("/"), folder, true).filter(|_| !is_adrift);
         if let Some(folder) = folder.as_ref().filter(|folder| state.disk.is_out_of_sight(folder)) {
             return Targets::One(folder.join(rest.replace(text::is_hole, "*")));
         }

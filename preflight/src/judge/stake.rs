@@ -16,9 +16,9 @@ use crate::repo::{self, FileState, Repo};
 
 /// How far below a folder of build output to look for things that no build makes.
 const OUTPUT_DEPTH: usize = 2;
-/// Entries of build output to list. After that, the second level is only probed for [`PROBED`].
+/// Entries of build output to list. After that, the second level is only probed for a repository and for [`PROBED`].
 const OUTPUT_ENTRIES: usize = 4000;
-const PROBED: [&str; 2] = [".git", ".env"];
+const PROBED: &str = ".env";
 /// With this many irreplaceable things found, more would change nothing but the count.
 const ENOUGH: usize = 1000;
 
@@ -231,8 +231,8 @@ impl Survey<'_, '_> {
             self.history(repo, ground.made_by_session);
         }
         if ground.output_depth == Some(OUTPUT_DEPTH) && self.output_listed > OUTPUT_ENTRIES {
-            let probed = PROBED.iter().map(|name| folder.join(name)).filter(|path| path.is_file());
-            return probed.for_each(|path| self.file(&path, Kind::File, &ground));
+            let probed = Some(folder.join(PROBED)).filter(|path| path.is_file());
+            return probed.into_iter().for_each(|path| self.file(&path, Kind::File, &ground));
         }
         let Ok(entries) = fs::read_dir(folder) else { return self.stake.unversioned.add(folder) };
         for entry in entries.flatten() {
@@ -310,8 +310,7 @@ impl Survey<'_, '_> {
             return;
         } else if ignored && ground.named_data {
             &mut stake.data
-        } else if ignored && !self.first_only
-            || ground.named_output == Some(true) && !self.first_only
+        } else if (ignored || ground.named_output == Some(true)) && !self.first_only
             || name.is_in(&files.build_output)
             || is_compiled(path)
         {

@@ -163,11 +163,8 @@ impl<'s> Search<'s> {
 
     fn descend(&mut self, process: &mut Process<'_, '_>, spelt: &str, folder: &Path) {
         let settings = self.settings;
-        let only_deletes = settings.deletes
-            && !settings.executes
-            && !settings.follow
-            && !(settings.prints && process.state.output.is_captured());
-        if only_deletes && process.run.judge.is_expendable(&process.state.disk, folder) {
+        let does_more = settings.executes || settings.follow || settings.prints && process.state.output.is_captured();
+        if settings.deletes && !does_more && process.run.judge.is_expendable(&process.state.disk, folder) {
             process.run.predict_below(&process.state.disk, folder, EffectKind::Delete);
             process.state.disk.doubt_below(folder);
             return;

@@ -1,6 +1,6 @@
 //! Policy's program rules, matched against parsed arguments.
 
-use groundstop_policies::{Boundary, Policy, Text};
+use groundstop_policies::{Boundary, Policy, Rule, Text};
 
 use super::is_named;
 use super::remote::{Invocation, Matched, is_about};
@@ -25,9 +25,15 @@ pub fn apply(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spe
 
 fn apply_to(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spelling: &Spelling) {
     let (context, policy) = (run.context, run.context.policy);
-    for rule in policy.rules_in_force() {
+    if run.unruled.contains(name) {
+        return;
+    }
+    let is_ruled = |rule: &&Rule| rule.commands.iter().any(|command| is_about(command, name));
+    let rules: Vec<_> = policy.rules_in_force().filter(is_ruled).collect();
+    run.unruled.extend(rules.is_empty().then(|| name.to_owned()));
+    for rule in rules {
         let commands = || rule.commands.iter().filter(|command| is_about(command, name));
-        if commands().next().is_none() || context.by_person && rule.boundary == Some(Boundary::Guard) {
+        if context.by_person && rule.boundary == Some(Boundary::Guard) {
             continue;
         }
         let program = policy.programs.iter().find(|program| is_named(&program.names, name));

@@ -5,7 +5,46 @@
 use shuck_ast::WordPart;
 use shuck_parser::parser::{ParseResult, Parser, ShellDialect, ShellProfile};
 
+use super::{Result, SyntaxError, too_deep};
 use crate::Dialect;
+use crate::limits::MAX_NESTING;
+
+/// Brackets left open that no real command or heredoc has. It keeps the lexer's recursion off the end of the stack.
+const MAX_OPEN_BRACKETS: usize = 1024;
+/// Substitutions times bytes. The parser copies the rest of a word or heredoc for each substitution in it.
+const MAX_SUBSTITUTION_WORK: usize = 1_000_000_000;
+
+/// Refuses text that would overflow the parser's stack or stall it.
+pub fn within_reach(text: &str) -> Result<()> {
+    let is_prefix = |word: &&str| matches!(*word, "time" | "coproc" | "!" | "-p" | "--" | "\\");
+    let mut run = 0;
+    let mut prefix_runs = text.split_ascii_whitespace().map(|word| {
+        run = if is_prefix(&word) { run + usize::from(word.len() > 2) } else { 0 };
+        run
+    });
+    if most_open_brackets(text) > MAX_OPEN_BRACKETS || prefix_runs.any(|run| run > MAX_NESTING) {
+        return Err(too_deep());
+    }
+    let substitutions =
+        text.as_bytes().windows(2).filter(|pair| matches!(pair, [b'$' | b'<' | b'>', b'('] | [b'$', b'{'])).count();
+    if substitutions * text.len() > MAX_SUBSTITUTION_WORK {
+        return Err(SyntaxError::Limit(format!("it has too many substitutions ({substitutions}) for its size")));
+    }
+    Ok(())
+}
+
+fn most_open_brackets(text: &str) -> usize {
+    let mut open = 0usize;
+    let depths = text.bytes().map(|byte| {
+        match byte {
+            b'(' | b'{' | b'[' => open += 1,
+            b')' | b'}' | b']' => open = open.saturating_sub(1),
+            _ => {}
+        }
+        open
+    });
+    depths.max().unwrap_or(0)
+}
 
 pub fn first_reading(text: &str, dialect: Dialect) -> ParseResult {
     // `sh` is often bash, and reading bash's forms can only find more commands.

@@ -30,15 +30,11 @@ pub enum SyntaxError {
 
 type Result<T> = std::result::Result<T, SyntaxError>;
 
-/// Brackets left open that no real command or heredoc has. It keeps the lexer's recursion off the end of the stack.
-const MAX_OPEN_BRACKETS: usize = 1024;
 /// Substitutions are parsed again at each level. This bounds the total.
 const MAX_BYTES_PARSED: usize = 16 * MAX_COMMAND_BYTES;
 
 pub fn parse(text: &str, dialect: Dialect) -> Result<List> {
-    if most_open_brackets(text) > MAX_OPEN_BRACKETS {
-        return Err(too_deep());
-    }
+    first_reading::within_reach(text)?;
     let mut reader = Reader { dialect, depth: 0, bytes_parsed: 0, plain_posix: true, names: HashSet::new() };
     let list = reader.program(Text { source: text, place: Place::From(0) })?;
     if reader.plain_posix
@@ -53,7 +49,7 @@ pub fn parse(text: &str, dialect: Dialect) -> Result<List> {
 /// The commands before a syntax error, which a shell reading a script runs before it finds the error.
 pub fn parse_start(text: &str, dialect: Dialect) -> List {
     const ATTEMPTS: usize = 12;
-    if most_open_brackets(text) > MAX_OPEN_BRACKETS {
+    if first_reading::within_reach(text).is_err() {
         return List::new();
     }
     let parsed = first_reading(text, dialect);
@@ -68,7 +64,7 @@ pub fn parse_start(text: &str, dialect: Dialect) -> List {
 
 /// Whether more lines are needed to finish `text`: an open quote, heredoc or compound command.
 pub fn is_incomplete(text: &str, dialect: Dialect) -> bool {
-    if text.len() > MAX_COMMAND_BYTES || most_open_brackets(text) > MAX_OPEN_BRACKETS {
+    if text.len() > MAX_COMMAND_BYTES || first_reading::within_reach(text).is_err() {
         return false;
     }
     // The text is whole when a line added to it comes out as a command of its own.
@@ -82,19 +78,6 @@ pub fn is_incomplete(text: &str, dialect: Dialect) -> bool {
     line == 0
         || line >= probe.lines().count()
         || ["unterminated", "end of", "unclosed"].iter().any(|s| message.contains(s))
-}
-
-fn most_open_brackets(text: &str) -> usize {
-    let mut open = 0usize;
-    let depths = text.bytes().map(|byte| {
-        match byte {
-            b'(' | b'{' | b'[' => open += 1,
-            b')' | b'}' | b']' => open = open.saturating_sub(1),
-            _ => {}
-        }
-        open
-    });
-    depths.max().unwrap_or(0)
 }
 
 fn too_deep() -> SyntaxError {
@@ -156,7 +139,8 @@ impl Reader {
         if parsed.is_err() {
             let error = parsed.strict_error().to_string();
             return Err(if ["too deep", "nesting", "depth"].iter().any(|sign| error.contains(sign)) {
-                too_deep()
+                // The parser also has a budget of stack, which substitutions use up sooner.
+                SyntaxError::Limit(format!("it nests more than {MAX_NESTING} levels deep, or about 50 of `$( )`"))
             } else if ["fuel", "too long", "limit"].iter().any(|sign| error.contains(sign)) {
                 SyntaxError::Limit(error)
             } else {

@@ -135,9 +135,11 @@ pub const DIFF: Subcommand = (&["--output=", "--staged --cached", "--diff-filter
     }
     let tests = args.has_any(&["--quiet", "--exit-code"]);
     let is_patch = args.has_only(&["--cached", "--binary", "-R"]);
-    (tests && git.process.run.wants_detail())
-        .then(|| git.open_if_known())
-        .unwrap_or_else(|| (is_patch || args.has("--name-only")).then(|| git.open_for_output())?)?;
+    if tests && git.process.run.wants_detail() {
+        git.open_if_known()?;
+    } else {
+        (is_patch || args.has("--name-only")).then(|| git.open_for_output())??;
+    }
     let is_revision =
         |arg: &&Arg| arg.text.contains("..") && !arg.text.starts_with("../") || git.revision(&arg.text).is_some();
     let count = args.dashes.unwrap_or_else(|| args.operands.iter().take_while(is_revision).count());
