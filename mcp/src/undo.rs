@@ -50,7 +50,7 @@ type Failure = Box<dyn Error + Send + Sync>;
 pub async fn answer(client: &Client, arguments: &Value, cancelled: &CancellationToken) -> CallToolResult {
     match carry_out(client, arguments, cancelled).await {
         Ok(answer) => {
-            let more = (answer.more > 0).then(|| format!("  and {} more\n", answer.more)).unwrap_or_default();
+            let more = if answer.more > 0 { format!("  and {} more\n", answer.more) } else { String::new() };
             let own_id = answer.report.id.as_ref().map(|id| format!("This undo's id is {id}.")).unwrap_or_default();
             let text = format!("{}{more}{own_id}{}", answer.report, answer.error.unwrap_or_default());
             tools::result(&answer, text, answer.error.is_some())

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Foresight {
     /// A folder comes after what is in it.
-    pub at_stake: Vec<AtStake>,
+    pub at_stake: Box<[AtStake]>,
     /// In the order in which they would happen.
-    pub arrangements: Vec<Arrangement>,
+    pub arrangements: Box<[Arrangement]>,
 }
 
 /// A file, link or folder that the action may destroy, and that is not build output, a cache or temp.

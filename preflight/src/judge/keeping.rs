@@ -42,7 +42,7 @@ impl Judge<'_> {
             is_irreplaceable,
             is_only_removed,
         });
-        Foresight { at_stake: at_stake.collect(), arrangements }
+        Foresight { at_stake: at_stake.collect(), arrangements: arrangements.into() }
     }
 
     fn is_worth_undoing(&self, arrangement: &Arrangement) -> bool {
