@@ -2,13 +2,15 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
 use std::{env, iter};
 
 use fastrand::Rng;
 
 use super::{try_unwatched, undo};
-use crate::support::codex::SESSION;
+use crate::support::codex::{SESSION, STATE};
 use crate::support::jail::jailed;
+use crate::support::run::feed;
 use crate::support::tree::Tree;
 use crate::support::world::{self, PROJECT, write};
 
@@ -95,7 +97,7 @@ fn undo_restores_everything(run: impl Fn(&str) -> bool) {
         let lost = before.lost_in(&now);
         assert!(lost.is_empty(), "seed {seed}: lost {lost:?}\n{ran:#?}\n{undone:#?}");
         // What is left over must not stand in the way of the next case.
-        fs::remove_dir_all(format!("{}/saved", crate::support::codex::STATE)).ok();
+        fs::remove_dir_all(format!("{STATE}/saved")).ok();
     }
     assert!(changed > cases / 3, "only {changed} cases changed anything");
 }
@@ -103,4 +105,19 @@ fn undo_restores_everything(run: impl Fn(&str) -> bool) {
 #[test]
 fn of_foreseen_commands() {
     jailed(|| undo_restores_everything(|command| try_unwatched(command).is_none()));
+}
+
+#[test]
+fn of_programs_that_preflight_cannot_read() {
+    jailed(|| {
+        fs::copy("/bin/bash", "/tmp/tool").unwrap();
+        undo_restores_everything(|command| {
+            // The backstop does not save for an append, which destroys nothing.
+            let command = &command.replace(">>", "1<>");
+            let mut shim = Command::new("groundstop-sh");
+            shim.args(["-c", r#"/tmp/tool -c "$JOB""#]).env("JOB", command).env("CODEX_SESSION_ID", SESSION);
+            assert_ne!(feed(&mut shim, b"").status.code(), Some(126), "{command}");
+            true
+        });
+    });
 }
