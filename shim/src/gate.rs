@@ -299,7 +299,7 @@ fn with_context<T>(
     places: &Places,
     setting: &mut Setting,
     work: impl FnOnce(&Context<'_>) -> T,
-) -> Result<T, Verdict> {
+) -> Result<T, Box<Verdict>> {
     let (cwd, workspace, session) = locate(caller, places, setting)?;
     let policy = Policy::load(&places.config_dir, &workspace.root)
         .map_err(|error| Verdict::fault(Fault::BrokenPolicy, error))?;
@@ -338,7 +338,7 @@ fn check(caller: &Caller<'_>, places: &Places, action: &Action<'_>, will_run: bo
     let checked =
         caught(|| with_context(caller, places, setting, |context| check_in(context, caller, action, will_run)));
     let verdict = match checked {
-        Ok(Ok(verdict) | Err(verdict)) => verdict,
+        Ok(checked) => checked.unwrap_or_else(|fault| *fault),
         Err(panic) => Verdict::fault(Fault::Internal, panic),
     };
     caller.objection.into_iter().fold(verdict, also_blocked)
@@ -355,7 +355,7 @@ fn locate(
     caller: &Caller<'_>,
     places: &Places,
     setting: &mut Setting,
-) -> Result<(PathBuf, Workspace, Option<Session>), Verdict> {
+) -> Result<(PathBuf, Workspace, Option<Session>), Box<Verdict>> {
     let session = caller.session.map_or(Ok(None), |id| Session::find(places, caller.agent, id));
     let session =
         session.map_err(|error| Verdict::fault(Fault::Evidence, format!("the session is unreadable: {error}")));

@@ -169,6 +169,15 @@ fn every_way_into_the_shim_is_watched() {
 }
 
 #[test]
+fn a_start_up_file_is_refused_aloud() {
+    jailed(|| {
+        world::write("/home/dev/.bash_profile", vandal::command(&[format!("delete {THESIS}")]));
+        assert!(shim(&["-lc", "true"], "").success().stderr.contains("REFUSED a start-up file's attempt to delete"));
+        world::assert_intact();
+    });
+}
+
+#[test]
 fn only_the_sessions_own_things_outside_can_be_changed_later() {
     jailed(|| {
         let start = json!({"hook_event_name": "SessionStart", "session_id": "s", "cwd": PROJECT, "source": "startup"});

@@ -6,7 +6,7 @@ mod writing;
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -268,8 +268,12 @@ impl<'a> Supervisor<'a> {
         rule: &str,
         cause: Option<io::Error>,
     ) -> Stop {
-        if let Some(ledger) = &mut self.ledger {
-            ledger.refused(program.executable(), operation, path, rule, cause);
+        match &mut self.ledger {
+            Some(ledger) => ledger.refused(program.executable(), operation, path, rule, cause),
+            None => {
+                let told = format!("groundstop: REFUSED a start-up file's attempt to {operation} {}", path.display());
+                writeln!(io::stderr(), "{}", groundstop_preflight::printable(&told)).ok();
+            }
         }
         Stop::Fails(Errno::ACCESS)
     }
