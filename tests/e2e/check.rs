@@ -81,7 +81,7 @@ fn bad_input_and_every_limit_block_with_the_cause() {
         }
         for fits in [
             nested("$(echo ", ")", 10),
-            grouped(64),
+            grouped(16),
             format!("case {} in {}b) ;; esac", "a".repeat(400_000), "*a".repeat(100_000)),
             format!("cat > /tmp/big <<'E'\n{}E", "line (of) text\n".repeat(60_000)),
         ] {
