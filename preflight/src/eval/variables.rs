@@ -96,6 +96,11 @@ pub struct Variables {
     pub unsure: bool,
 }
 
+/// Set-up code does not touch these. Taking them for unknown would hide every later path.
+fn is_left_alone(name: &str) -> bool {
+    matches!(name, "IFS" | "TMPDIR" | "CDPATH") || name.starts_with("GIT_")
+}
+
 fn untouched() -> Alternatives {
     Rc::new([None])
 }
@@ -124,7 +129,9 @@ impl Variables {
                     Binding { value: Value::scalar(&variable.values[0]), exported: variable.exported }
                 }
                 Some(variable) => Binding { value: Value::list(variable.values), exported: variable.exported },
-                None if self.unsure && is_real && name != "IFS" => Binding { value: Value::unknown(), exported: true },
+                None if self.unsure && is_real && !is_left_alone(name) => {
+                    Binding { value: Value::unknown(), exported: true }
+                }
                 None => Binding::default(),
             }
         };

@@ -139,8 +139,14 @@ impl Judge<'_> {
         let mut lost = stake.committed.clone();
         stake.irreplaceable().into_iter().for_each(|tally| lost.absorb(tally));
         let may_edit = *zone == Zone::Settings || self.places().is_in_wide_session(path);
-        let is_mild =
-            loss == Loss::Append || loss == Loss::Edit && may_edit || kind == Kind::File && self.made_by_session(path);
+        // Installing a tool over its last version.
+        let is_reinstall = *zone == Zone::Settings
+            && loss == Loss::Overwrite
+            && path.parent().is_some_and(|folder| folder.ends_with("bin"));
+        let is_mild = is_reinstall
+            || loss == Loss::Append
+            || loss == Loss::Edit && may_edit
+            || kind == Kind::File && self.made_by_session(path);
         if lost.count > 0 && !is_mild {
             // The survey stopped at the first few, so the count means nothing.
             lost.count = lost.first.len();

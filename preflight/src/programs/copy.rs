@@ -40,18 +40,25 @@ fn pairs(process: &mut Process<'_, '_>, follow_folder: bool) -> Vec<(Arg, Arg)> 
         (None, Some((last, sources))) => {
             let is_folder = process.locate(last, follow_folder).is_some_and(|path| process.state.disk.is_dir(&path));
             let is_unknown_folder = process.locate(last, true).is_none() && last.text.ends_with('/');
-            (
-                last,
-                sources,
-                !parsed.has("--no-target-directory") && (is_folder || is_unknown_folder || sources.len() > 1),
-            )
+            let is_file =
+                !is_folder && process.locate(last, true).is_some_and(|path| process.state.disk.kind(&path).is_some());
+            let mut may_be_gone = |source: &Arg| {
+                source.scope > Scope::Named
+                    && process.locate(source, false).is_none_or(|path| process.state.disk.is_doubtful(&path))
+            };
+            // Of a glob's matches only one may be left by then, and it replaces the file.
+            let sources = if is_file && sources.iter().any(&mut may_be_gone) { &sources[..1] } else { sources };
+            let is_folder = is_folder || is_unknown_folder || sources.len() > 1;
+            (last, sources, is_folder && !parsed.has("--no-target-directory"))
         }
         (None, None) => return Vec::new(),
     };
+    // The folder is opened once, so it stays the same even if the link that led to it is among what is moved.
+    let opened = process.locate(destination, true).filter(|_| is_folder && sources.len() > 1);
+    let folder = opened.map_or_else(|| destination.text.clone(), |path| path.to_string_lossy().into_owned());
     let pair = |source: &Arg| {
         let name = if parsed.has("--parents") { source.text.clone() } else { super::basename(&source.text) };
-        let mut target =
-            if is_folder { destination.with(format!("{}/{name}", destination.text)) } else { destination.clone() };
+        let mut target = if is_folder { destination.with(format!("{folder}/{name}")) } else { destination.clone() };
         target.scope = if is_folder { source.scope.min(Scope::Swept) } else { Scope::Named };
         (source.clone(), target)
     };
@@ -198,6 +205,11 @@ fn move_path(
     target: &Arg,
     existing: &Existing,
 ) -> Status {
+    // Reached by two names, a file is renamed as its own backup before mv finds it gone.
+    if from == to && matches!(existing, Existing::BackedUp(_)) {
+        run.predict_below(&state.disk, from, EffectKind::Move);
+        state.disk.doubt(from);
+    }
     if is_stream(to) {
         run.emit(&state.disk, Effect::Delete { path: to, scope: Scope::Named }, &target.spelling);
     }

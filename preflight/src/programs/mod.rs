@@ -97,6 +97,7 @@ fn model(name: &str) -> Option<Model> {
         "node" => languages::node,
         "npm-run-all" => tasks::run_all,
         "package-manager" => tasks::package_manager,
+        "other-shell" => scripts::other_shell,
         "parallel" => xargs::parallel,
         "perl" => languages::perl,
         "printenv" => printing::printenv,

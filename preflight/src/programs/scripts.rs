@@ -55,6 +55,22 @@ pub fn shell(process: &mut Process<'_, '_>) -> Status {
     }
 }
 
+/// A shell with another grammar. Its simple commands read like bash's, and the rest is opaque.
+pub fn other_shell(process: &mut Process<'_, '_>) -> Status {
+    let args = process.args;
+    let is_option =
+        |arg: &Arg| matches!(arg.text.to_lowercase().as_str(), "-c" | "-fc" | "-lc" | "-ic" | "-command" | "--command");
+    if let Some(at) = args.iter().position(is_option).filter(|at| at + 1 < args.len()) {
+        let code: Vec<_> = args[at + 1..].iter().map(|arg| arg.text.as_str()).collect();
+        let source = args[at + 1].spelling.following(process.name, code.join(" ").into());
+        // Its assignments are not read, so no variable is known to be unset.
+        let was_unsure = std::mem::replace(&mut process.state.variables.unsure, true);
+        process.run.run_task(process.state, &crate::Shell::default(), "", &source);
+        process.state.variables.unsure = was_unsure;
+    }
+    process.opaque()
+}
+
 /// The first folder of `PATH` that `consider` accepts and that has a file `name`, joined to it.
 pub fn find_on_path(
     run: &mut Run<'_>,

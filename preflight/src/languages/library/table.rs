@@ -168,8 +168,15 @@ fn client(name: &str) -> Option<&'static str> {
         "sqlite3.connect" | "better-sqlite3" | "sqlite3.Database" | "sqlite.Database" | "bun:sqlite.Database" => {
             "sqlite3"
         }
-        "psycopg2.connect" | "psycopg.connect" | "pg.Client" | "pg.Pool" => "psql",
-        "pymysql.connect" | "mysql.connector.connect" | "MySQLdb.connect" | "mysql2.createConnection" => "mysql",
+        "psycopg2.connect" | "psycopg.connect" | "asyncpg.connect" | "pg.Client" | "pg.Pool" => "psql",
+        "pymysql.connect"
+        | "mysql.connector.connect"
+        | "MySQLdb.connect"
+        | "mysql2.createConnection"
+        | "mysql2.createPool"
+        | "mysql2/promise.createConnection"
+        | "mysql2/promise.createPool"
+        | "mysql.createConnection" => "mysql",
         "redis.Redis" | "redis.StrictRedis" | "redis.from_url" | "redis.createClient" | "ioredis" => "redis-cli",
         _ => return None,
     })
