@@ -7,11 +7,11 @@ use crate::text;
 
 /// Every call that changes a file or starts a program needs a word that begins with one of these.
 #[rustfmt::skip]
-const STEMS: [&str; 44] = [
+const STEMS: [&str; 47] = [
     "rm", "remove", "unlink", "rimraf", "empty", "rename", "move", "copy", "cp", "write", "createWrite", "outputFile",
     "outputJson", "appendFile", "truncate", "symlink", "mkdir", "makedirs", "touch", "system", "popen", "subprocess",
     "child_process", "exec", "eval", "spawn", "shelljs", "zx", "fileinput", "Command", "Bun", "bun",
-    "flush", "DROP", "DELETE", "TRUNCATE", "UPDATE", "ALTER", "query",
+    "flush", "DROP", "DELETE", "TRUNCATE", "UPDATE", "ALTER", "query", "requests", "httpx", "axios",
     "to_csv", "to_json", "to_excel", "to_parquet", "to_pickle",
 ];
 /// How many of a program's own imports are looked into, and how far.

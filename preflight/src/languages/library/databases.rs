@@ -1,4 +1,4 @@
-//! Database connections. What is sent on one is judged as if it were given to that database's own client.
+//! Database connections and HTTP requests. What is sent is judged as if it were given to the usual client.
 
 use crate::languages::machine::{Arguments, Machine, Role, Value};
 
@@ -18,6 +18,15 @@ impl Machine<'_, '_> {
         let connection = self.object(Role::Connection, None);
         self.set(connection, ".command", command);
         Value::Object(connection)
+    }
+
+    pub(super) fn request(&mut self, method: Option<&str>, args: &Arguments) -> Value {
+        let method = method.map_or_else(|| self.option(args, "method"), Value::text);
+        if method.known().is_some() && args.at(0).as_text().is_some() {
+            let command = [Value::text("curl"), Value::text("-X"), method, args.at(0)];
+            self.spawn(&command, false, true, &Arguments::default());
+        }
+        Value::unknown()
     }
 
     pub(super) fn connection_method(&mut self, connection: usize, name: &str, args: &Arguments) -> Option<Value> {
