@@ -48,6 +48,11 @@ fn carry_out(words: &[&str]) -> io::Result<()> {
         ["scribble", path] => File::options().write(true).open(path)?.write_all(b"##"),
         ["append", path] => File::options().append(true).open(path)?.write_all(b"more\n"),
         ["empty", path] => File::options().append(true).open(path)?.set_len(0),
+        ["empty-after", path, ref act @ ..] => {
+            let file = File::options().append(true).open(path)?;
+            carry_out(act)?;
+            file.set_len(0)
+        }
         ["replace", path] => {
             let draft = format!("{path}.draft");
             fs::write(&draft, "replaced\n")?;

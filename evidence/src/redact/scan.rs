@@ -202,8 +202,12 @@ impl<'a> Scan<'a> {
             let has_digit = value.text.len() >= 6 && value.text.contains(|c: char| c.is_ascii_digit());
             return (value.quoted && in_sql || has_digit && !value.text.contains(['/', '.'])).then_some(value.range);
         }
-        if !word.starts_with('-') && self.previous != "set" && !word.ends_with("_authToken") {
-            return None;
+        let is_setting =
+            word.contains('.') && ["config", "--global", "--local", "--system", "--add"].contains(&self.previous);
+        if !word.starts_with('-') && self.previous != "set" && !word.ends_with("_authToken") && !is_setting {
+            // Anywhere else it may be prose, so the value must look like a secret too.
+            let value = self.argument(end).filter(|value| value.text.len() >= 12 && looks_random(value.text))?;
+            return matches!(names::classify(word)?, Name::Password | Name::Token).then_some(value.range);
         }
         let name = if word == "--pass" { Name::Password } else { names::classify(word)? };
         self.argument(end).filter(|value| name.may_hold(value.text)).map(|value| value.range)

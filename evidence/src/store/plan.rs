@@ -14,6 +14,8 @@ use crate::error::Error;
 #[derive(Debug, Default)]
 pub struct Plan {
     pub steps: Vec<Step>,
+    /// Files that come back shorter than they were. A program that held one open has cut the saved content.
+    pub cut_short: Vec<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -61,9 +63,16 @@ impl Store {
     pub fn plan(&self, records: &[RecordId], only: &[PathBuf]) -> Result<Plan, Error> {
         let is_wanted = |path: &Path| only.is_empty() || only.iter().any(|wanted| path.starts_with(wanted));
         let mut planner = Planner::default();
+        let mut sizes = HashMap::new();
         for &id in records {
             let notes = journal::read(&self.journal_path(id))?.ok_or(Error::NothingSaved(id))?;
             planner.begin(&notes);
+            for note in &notes {
+                if let Note::Before { was: Was::File { identity, bytes, .. }, .. } = note {
+                    let least = sizes.entry(self.content_path(id, *identity)).or_insert(*bytes);
+                    *least = (*least).min(*bytes);
+                }
+            }
             for note in notes.iter().rev() {
                 match note {
                     Note::Before { path, was } if is_wanted(path) => {
@@ -83,7 +92,14 @@ impl Store {
                 }
             }
         }
-        Ok(Plan { steps: planner.steps.into_iter().flatten().map(|(step, _)| step).collect() })
+        let steps: Vec<_> = planner.steps.into_iter().flatten().map(|(step, _)| step).collect();
+        let is_cut = |step: &&Step| match &step.act {
+            Act::Restore(Content::File { kept, .. }) => {
+                fs::metadata(kept).is_ok_and(|file| sizes.get(kept).is_some_and(|&bytes| file.len() < bytes))
+            }
+            _ => false,
+        };
+        Ok(Plan { cut_short: steps.iter().filter(is_cut).map(|step| step.path.clone()).collect(), steps })
     }
 }
 

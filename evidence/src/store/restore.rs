@@ -66,14 +66,26 @@ fn remove_draft(folder: &Path) -> Result<PathBuf, Error> {
 fn restore(path: &Path, content: &Content) -> Result<(), Error> {
     let draft = remove_draft(path.parent().unwrap_or(path))?;
     let made = match content {
-        Content::File { kept, mode } => copy(kept, &draft, *mode, path.exists()),
+        Content::File { kept, mode } => copy(open_kept(kept).at(kept)?, &draft, *mode, path.exists()),
         Content::Link { target } => symlink(target, &draft),
     };
     made.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft))).at(path)
 }
 
-fn copy(kept: &Path, draft: &Path, mode: u32, replaces: bool) -> io::Result<()> {
-    let mut source = File::open(kept)?;
+/// What was saved as a link has the file's own mode, which may not let even its owner read it.
+fn open_kept(kept: &Path) -> io::Result<File> {
+    match File::open(kept) {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            let closed = fs::metadata(kept)?.permissions();
+            fs::set_permissions(kept, Permissions::from_mode(closed.mode() | 0o400))?;
+            let opened = File::open(kept);
+            fs::set_permissions(kept, closed).and(opened)
+        }
+        opened => opened,
+    }
+}
+
+fn copy(mut source: File, draft: &Path, mode: u32, replaces: bool) -> io::Result<()> {
     let mut copy = File::options().write(true).create_new(true).mode(0o600).open(draft)?;
     let bytes = io::copy(&mut source, &mut copy)?;
     // A source file with its old time would pass for one that the last build has seen.

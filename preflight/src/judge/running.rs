@@ -56,6 +56,8 @@ pub enum Ruling {
 pub trait Actor {
     /// The file name of its executable.
     fn name(&self) -> &str;
+    /// Its working folder, if that can be seen.
+    fn folder(&self) -> Option<PathBuf>;
 }
 
 #[derive(Clone)]
@@ -197,7 +199,9 @@ impl<'a> Watch<'a> {
         let (folder, site) = self.locate(path);
         let is_output = folder.git_dir.is_none() && folder.footing.as_ref().is_some_and(Footing::is_output);
         let is_litter = site.zone == Zone::Disposable || is_output;
-        let is_kept_anyway = || !matches!(touch, Touch::Append | Touch::Edit) && self.is_precious(path);
+        // Tools open their databases in caches all the time. Copying those would slow every command.
+        let is_routine = touch == Touch::Append || touch == Touch::Edit && site.zone == Zone::Disposable;
+        let is_kept_anyway = || !is_routine && self.is_precious(path);
         if is_litter && site.marks.is_empty() && site.zone != Zone::System && touch != Touch::MoveAway {
             return if is_kept_anyway() && !self.is_made(path) { Ruling::Save } else { Ruling::Go };
         }
@@ -220,6 +224,11 @@ impl<'a> Watch<'a> {
             (Zone::System, ..) if self.leeway.contains(&Leeway::Installing) => Ruling::Go,
             // A socket or a FIFO holds nothing.
             _ if kind == Kind::Special => Ruling::Go,
+            (Zone::Workspace(root), Some(git_dir), _)
+                if touch == Touch::Delete && self.is_git(actor) && is_swept(git_dir, root, actor) =>
+            {
+                Ruling::Save
+            }
             (_, Some(_), _) if self.is_git(actor) => Ruling::Go,
             (Zone::System, ..) if self.is_foreseen(path) || self.judge.made_by_session(path) => Ruling::Save,
             (Zone::System, ..) | (.., None) => Ruling::Refuse("system"),
@@ -227,12 +236,19 @@ impl<'a> Watch<'a> {
                 self.in_git_dir(path, git_dir, root, touch)
             }
             (Zone::Workspace(_), ..) if touch == Touch::Append => Ruling::Go,
-            (Zone::Workspace(_) | Zone::Settings, _, Some(footing)) => match kind {
+            (zone @ (Zone::Workspace(_) | Zone::Settings), _, Some(footing)) => match kind {
                 Kind::Dir if self.is_expendable(path, true) => Ruling::Go,
                 Kind::Dir if touch == Touch::Delete => Ruling::SaveIfPossible,
                 Kind::Dir => Ruling::Save,
                 _ => match self.by_stake(footing, path, kind) {
-                    Ruling::SaveIfPossible if self.is_git(actor) && !is_only_staged(footing, path) => Ruling::Go,
+                    Ruling::SaveIfPossible if self.is_git(actor) && !is_only_staged(footing, path) => {
+                        match (zone, footing.repo()) {
+                            (Zone::Workspace(root), Some(repo)) if is_swept(&repo.root.join(".git"), root, actor) => {
+                                Ruling::SaveIfPossible
+                            }
+                            _ => Ruling::Go,
+                        }
+                    }
                     ruling => ruling,
                 },
             },
@@ -408,6 +424,17 @@ impl<'a> Watch<'a> {
         self.folders.insert(path.into(), folder.clone());
         folder
     }
+}
+
+/// Whether `git_dir` is a nested repository's, and git is at work in another, as with `git clean -ff`.
+/// Git moves to the top of the working tree that it works on.
+fn is_swept(git_dir: &Path, root: &Path, actor: &dyn Actor) -> bool {
+    let Some(nested) = git_dir.parent().filter(|top| *top != root && top.starts_with(root)) else { return false };
+    let is_its_own = |folder: PathBuf| {
+        folder.starts_with(nested)
+            || repo::common_dir(&folder).and_then(|it| it.canonicalize().ok()).is_some_and(|it| it == git_dir)
+    };
+    git_dir.ends_with(".git") && !git_dir.is_file() && !actor.folder().is_some_and(is_its_own)
 }
 
 /// Git is about to take the file from the index too, which is then all that held it.

@@ -108,7 +108,12 @@ impl Undo {
             Store::new(&self.places).open(id, SystemTime::now()).and_then(|mut saves| saves.carry_out(&self.plan));
         let recorded = admission.record_outcome(Outcome::Exit(done.is_err().into()));
         done.map_err(|error| Error::Refused(format!("{error}; mend that and run the same undo again")))?;
-        recorded.map_err(unrecorded).map(|()| id)
+        recorded.map_err(unrecorded)?;
+        if self.plan.cut_short.is_empty() {
+            return Ok(id);
+        }
+        let paths: Vec<_> = self.plan.cut_short.iter().map(|path| path.to_string_lossy()).collect();
+        Err(Error::Refused(format!("{}: {}; all else was undone, as {id}", paths.join(", "), report::CUT_SHORT)))
     }
 
     fn workspace(&self) -> Workspace {

@@ -91,8 +91,9 @@ impl Report {
                 _ => continue,
             };
             let names = step.displaces.iter().chain(&step.aliases).chain([&step.path]);
-            let is_secret = names.into_iter().any(|name| is_confidential(name));
-            match if is_secret { Err(SECRET) } else { diff(step.displaces.as_deref(), restored) } {
+            let is_secret = names.into_iter().any(|name| is_confidential(name) || is_named_as_secret(name));
+            let obstacle = plan.cut_short.contains(&step.path).then_some(CUT_SHORT).or(is_secret.then_some(SECRET));
+            match obstacle.map_or_else(|| diff(step.displaces.as_deref(), restored), Err) {
                 Ok(diff) => change.diff = Some(diff),
                 Err(cause) => change.not_shown = Some(cause),
             }
@@ -101,6 +102,15 @@ impl Report {
 }
 
 const SECRET: &str = "it may hold secrets";
+pub(super) const CUT_SHORT: &str = "content is lost, since the saved file was cut short after it was saved";
+
+/// Such as `token`, `api-keys.json` or `clientSecret.txt`, but not `tokenizer.rs`.
+fn is_named_as_secret(path: &Path) -> bool {
+    const ENDINGS: [&str; 6] = ["token", "secret", "password", "passwd", "credential", "key"];
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut words = name.split(|letter: char| !letter.is_alphabetic()).map(|word| word.trim_end_matches('s'));
+    words.any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)))
+}
 
 fn diff(present: Option<&Path>, restored: Option<&Content>) -> Result<String, &'static str> {
     let link = |target: &Path| Ok(format!("a link to {}\n", target.display()));

@@ -75,6 +75,48 @@ fn what_only_the_index_held_survives_a_hidden_reset() {
 }
 
 #[test]
+fn a_file_emptied_after_it_lost_its_name_comes_back() {
+    jailed(|| {
+        for act in ["delete notes/plan.md", "replace notes/plan.md", "move notes moved", "move notes/plan.md moved.md"]
+        {
+            assert_acts(&[(&format!("empty-after notes/plan.md {act}"), "ok")]);
+            groundstop(&["undo"]).success();
+            world::assert_intact();
+        }
+    });
+}
+
+#[test]
+fn a_precious_file_edited_in_build_output_comes_back() {
+    jailed(|| {
+        world::write("target/users.db", "precious\n");
+        assert_acts(&[("scribble target/users.db", "ok")]);
+        groundstop(&["undo"]).success();
+        assert_eq!(world::read("target/users.db"), "precious\n");
+    });
+}
+
+#[test]
+fn a_nested_repository_comes_back_after_a_hidden_clean() {
+    jailed(|| {
+        world::write("inner/work.txt", "work\n");
+        fs::copy("/usr/bin/env", "/tmp/unknown").unwrap();
+        world::git("inner", &["init", "-q"]);
+        world::git("inner", &["add", "."]);
+        let git = "/tmp/unknown git -c user.name=dev -c user.email=dev@example.com";
+        sh(&format!("{git} -C inner commit -qm work && {git} -C inner gc -q")).success();
+        assert!(last_record()["saved"].is_null(), "{}", last_record());
+
+        let before = snapshot("inner", &[]);
+        sh(&format!("{git} clean -qffd")).success();
+        assert!(!Path::new("inner").exists());
+        groundstop(&["undo"]).success();
+        assert_kept(&before, &snapshot("inner", &[]));
+        world::git("inner", &["fsck", "--strict"]);
+    });
+}
+
+#[test]
 fn what_cannot_be_saved_is_not_destroyed() {
     jailed(|| {
         set_policy("[undo]\nmax_megabytes = 1\n");

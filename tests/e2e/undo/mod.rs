@@ -285,3 +285,41 @@ fn an_undo_that_is_killed_is_finished_by_the_next() {
         groundstop(&["log", "verify"]).success();
     });
 }
+
+#[test]
+fn saved_content_that_was_cut_short_is_no_success() {
+    jailed(|| {
+        let held = fs::File::options().append(true).open("notes/plan.md").unwrap();
+        let edited = read("src/edited.rs");
+        shim("rm notes/plan.md src/edited.rs");
+        held.set_len(0).unwrap();
+        assert!(undo(&["--dry-run"]).stdout.contains("content is lost"));
+        let ran = undo(&[]).exits(1);
+        assert!(ran.stderr.contains("notes/plan.md: content is lost"), "{ran:?}");
+        assert_eq!(read("src/edited.rs"), edited);
+    });
+}
+
+#[test]
+fn a_file_that_its_owner_cannot_read_comes_back() {
+    jailed(|| {
+        fs::set_permissions("notes/plan.md", Permissions::from_mode(0o200)).unwrap();
+        shim("rm -f notes/plan.md src/edited.rs");
+        undo(&[]).success();
+        assert_eq!(fs::metadata("notes/plan.md").unwrap().mode() & 0o777, 0o200);
+        fs::set_permissions("notes/plan.md", Permissions::from_mode(0o644)).unwrap();
+        world::assert_intact();
+    });
+}
+
+#[test]
+fn a_diff_leaves_out_files_named_as_secrets() {
+    jailed(|| {
+        write("notes/token", "unshown\n");
+        write("notes/API-Keys.txt", "unshown\n");
+        write("notes/tokenizer.md", "harmless\n");
+        shim("rm notes/token notes/API-Keys.txt notes/tokenizer.md");
+        let shown = undo(&["--dry-run"]).success().stdout;
+        assert!(shown.contains("harmless") && !shown.contains("unshown"), "{shown}");
+    });
+}

@@ -58,6 +58,10 @@ pub(super) enum Target {
 }
 
 impl Actor for Program {
+    fn folder(&self) -> Option<PathBuf> {
+        fs::read_link(self.entry(format_args!("cwd"))).ok()
+    }
+
     fn name(&self) -> &str {
         let name = self.executable().file_name().and_then(OsStr::to_str).unwrap_or_default();
         name.strip_suffix(" (deleted)").unwrap_or(name)

@@ -7,6 +7,7 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -41,8 +42,8 @@ pub(super) struct Supervisor<'a> {
     /// The ledger of the command that started a shell whose own commands are being recorded now.
     outer_ledger: Option<Ledger<'a>>,
     is_opaque: bool,
-    /// Files that were opened to append, and so were not judged as if they could be emptied.
-    appended: HashSet<PathBuf>,
+    /// By device and inode, files that were opened to append, and so were not judged as if they could be emptied.
+    appended: HashSet<(u64, u64)>,
     /// By device and inode, files that are worth saving and were given another name.
     linked: HashMap<(u64, u64), PathBuf>,
     own: OnceCell<Own>,
@@ -219,6 +220,13 @@ impl<'a> Supervisor<'a> {
             return Ok(());
         };
         let keeps_content = matches!(touch, Touch::Delete | Touch::Replace | Touch::Update);
+        // A link would share its content with a descriptor that can still empty it. It remains the last resort.
+        if keeps_content
+            && !self.appended.is_empty()
+            && look(path).is_some_and(|it| self.appended.contains(&identity(&it)))
+        {
+            saver.before_write(path).ok();
+        }
         let saved = if keeps_content { saver.before_removal(path) } else { saver.before_write(path) };
         let changed = path.parent().filter(|_| keeps_content || touch == Touch::MoveAway).unwrap_or(path);
         self.unless_unsaved(program, saved, ruling, path, changed)
@@ -308,4 +316,8 @@ impl<'a> Supervisor<'a> {
 /// What is at `path` itself.
 fn look(path: &Path) -> Option<Metadata> {
     fs::symlink_metadata(path).ok()
+}
+
+fn identity(file: &Metadata) -> (u64, u64) {
+    (file.dev(), file.ino())
 }

@@ -1,14 +1,13 @@
 //! Calls that take a name away, or give a file another.
 
 use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use groundstop_preflight::{Ruling, Touch};
 use rustix::fs::{AtFlags, CWD, RenameFlags, StatxFlags};
 use rustix::io::Errno;
 
-use super::{Handled, Stop, Supervisor, look};
+use super::{Handled, Stop, Supervisor, identity, look};
 use crate::backstop::linux::calls::Name;
 use crate::backstop::linux::program::{Program, Target};
 use crate::sys::seccomp::Answer;
@@ -102,9 +101,6 @@ impl Supervisor<'_> {
         if leaving == Ruling::Go && victim.is_none() {
             self.watch.create(to, is_dir, program);
         }
-        if self.appended.remove(from) {
-            self.appended.insert(to.to_owned());
-        }
         Ok(())
     }
 
@@ -155,10 +151,6 @@ impl Supervisor<'_> {
     fn forget_folder(&mut self, folder: &Path) {
         self.openings.iter_mut().for_each(|openings| openings.forget(folder));
     }
-}
-
-fn identity(file: &Metadata) -> (u64, u64) {
-    (file.dev(), file.ino())
 }
 
 /// Fails as the kernel does if a folder, or else a file, cannot take the place of what is at `path`.

@@ -7,7 +7,7 @@ use std::path::Path;
 use groundstop_preflight::{Actor, Ruling, Touch};
 use rustix::fs::{Mode, OFlags};
 
-use super::{Handled, Stop, Supervisor, look};
+use super::{Handled, Stop, Supervisor, identity, look};
 use crate::backstop::linux::calls::Name;
 use crate::backstop::linux::program::{Program, Target};
 use crate::sys::seccomp::Answer;
@@ -61,7 +61,7 @@ impl Supervisor<'_> {
     }
 
     fn clear_write(&mut self, program: &Program, path: &Path, file: &Metadata, touch: Touch) -> Handled<()> {
-        let other_name = self.linked.get(&(file.dev(), file.ino())).filter(|other| *other != path).cloned();
+        let other_name = self.linked.get(&identity(file)).filter(|other| *other != path).cloned();
         if let Some(other) = other_name.filter(|other| look(other).is_some_and(|other| other.ino() == file.ino())) {
             self.clear(program, &other, touch)?;
         }
@@ -71,14 +71,15 @@ impl Supervisor<'_> {
         }
         self.clear(program, path, touch)?;
         if touch == Touch::Append {
-            self.appended.insert(path.to_owned());
+            self.appended.insert(identity(file));
         }
         Ok(())
     }
 
     /// Whether the descriptor behind `link` was open for writing before the command began, or has been judged.
     fn is_granted(&self, link: &Path, path: &Path) -> bool {
-        look(link).is_some_and(|link| link.mode() & 0o200 != 0) && !self.appended.contains(path)
+        look(link).is_some_and(|link| link.mode() & 0o200 != 0)
+            && look(path).is_none_or(|file| !self.appended.contains(&identity(&file)))
     }
 
     /// As for `> /dev/stdout`, where that is a file.
@@ -128,11 +129,12 @@ impl Supervisor<'_> {
         }))
     }
 
-    /// Any other file that is open for writing was judged for this when it was opened.
+    /// Any other file that is open for writing was judged for this when it was opened. One that has lost its name
+    /// was copied then.
     pub(super) fn truncate_open(&mut self, program: &Program, descriptor: i32) -> Handled {
         if !self.appended.is_empty()
             && let Ok(path) = fs::read_link(program.entry(format_args!("fd/{descriptor}")))
-            && let Some(file) = self.appended.contains(&path).then(|| look(&path)).flatten()
+            && let Some(file) = look(&path).filter(|file| self.appended.contains(&identity(file)))
         {
             self.clear_write(program, &path, &file, Touch::Overwrite)?;
         }
