@@ -98,6 +98,19 @@ fn rows() -> Vec<Row> {
         saving,
         against_true("hook, saving an edit", hook("sed -i s/main/start/ src/main.rs"), None),
         shim("shim, -c true", &["-c", "true"], shim_goal),
+        Row {
+            subject: Subject::Work {
+                argv: [SHIM, "-c", "true"].map(str::to_owned).into(),
+                prepare:
+                    "mkdir -p ~/.config/groundstop; echo 'backstop.enabled = false' > ~/.config/groundstop/policy.toml"
+                        .into(),
+            },
+            ..shim(
+                "shim, -c true, no backstop",
+                &["-c", "true"],
+                Some(Goal { ratio: 2.0, slack: 0.0, mebibytes: None }),
+            )
+        },
         shim("shim, -lc true", &["-lc", "true"], None),
         shim("shim, 1000 lines", &["-c", &large], None),
         against_true("check, small command", check(small), None),

@@ -25,7 +25,8 @@ impl Machine<'_, '_> {
                 let sent = args.all().into_iter().map(|it| self.content_of(it)).collect::<Vec<_>>();
                 let sent = self.string(&self.derived(&sent));
                 self.run.expose(&self.state, &sent);
-                Some(Value::unknown())
+                let method = self.option(&args, "method");
+                Some(self.request(method, &args))
             }
             Core::Exit => return Err(Stop::Exit),
             Core::ChangeFolder => return self.change_folder(&first, args.callback()),

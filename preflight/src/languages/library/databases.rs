@@ -20,8 +20,7 @@ impl Machine<'_, '_> {
         Value::Object(connection)
     }
 
-    pub(super) fn request(&mut self, method: Option<&str>, args: &Arguments) -> Value {
-        let method = method.map_or_else(|| self.option(args, "method"), Value::text);
+    pub(super) fn request(&mut self, method: Value, args: &Arguments) -> Value {
         if method.known().is_some() && args.at(0).as_text().is_some() {
             let command = [Value::text("curl"), Value::text("-X"), method, args.at(0)];
             self.spawn(&command, false, true, &Arguments::default());

@@ -107,7 +107,7 @@ impl Machine<'_, '_> {
             Function::Process(start) => self.start_process(start, &args),
             Function::Core(function) => return self.core_function(function, args),
             Function::Connect(client) => self.connect(client, &args),
-            Function::Request(method) => self.request(method, &args),
+            Function::HttpDelete => self.request(Value::text("DELETE"), &args),
             Function::Same => return Ok(args.at(0)),
             Function::Method(_) if args.positional.is_empty() => return Ok(Value::unknown()),
             Function::Method(method) => {

@@ -13,8 +13,7 @@ pub enum Function {
     Core(Core),
     /// Opens a connection to the database that has this client.
     Connect(&'static str),
-    /// Sends an HTTP request with this method, or with the one that its options name.
-    Request(Option<&'static str>),
+    HttpDelete,
     /// The method of this name, on the first argument.
     Method(&'static str),
     /// Its first argument.
@@ -162,16 +161,8 @@ pub fn function(name: &str) -> Option<Function> {
         .or_else(|| start(name).map(Function::Process))
         .or_else(|| core(name).map(Function::Core))
         .or_else(|| client(name).map(Function::Connect))
-        .or_else(|| request(name).map(Function::Request))
+        .or_else(|| matches!(name, "requests.delete" | "httpx.delete" | "axios.delete").then_some(Function::HttpDelete))
         .or_else(|| alias(name))
-}
-
-fn request(name: &str) -> Option<Option<&'static str>> {
-    match name {
-        "requests.delete" | "httpx.delete" | "axios.delete" => Some(Some("DELETE")),
-        "fetch" | "node-fetch" => Some(None),
-        _ => None,
-    }
 }
 
 fn client(name: &str) -> Option<&'static str> {
