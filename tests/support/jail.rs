@@ -61,7 +61,17 @@ impl Jail {
         let root = tempfile::tempdir().unwrap();
         let output = self
             .bubblewrap(root.path())
-            .args(["--", "/opt/test", "--exact", &name, "--include-ignored", "--nocapture"])
+            // A runner started in the background has signals ignored, and every process would inherit that.
+            .args([
+                "--",
+                "/usr/bin/env",
+                "--default-signal",
+                "/opt/test",
+                "--exact",
+                &name,
+                "--include-ignored",
+                "--nocapture",
+            ])
             .output()
             .expect("the tests need bubblewrap (bwrap)");
         let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);

@@ -50,6 +50,8 @@ pub struct Process<'r, 'a> {
     pub spelling: &'r Spelling,
 }
 
+const SYSTEM_FOLDERS: [&str; 5] = ["/bin/", "/sbin/", "/usr/", "/nix/", "/opt/homebrew/"];
+
 type Model = fn(&mut Process<'_, '_>) -> Status;
 
 fn model(name: &str) -> Option<Model> {
@@ -190,6 +192,10 @@ pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: 
         run.opaque(state, name, spelling);
         return Status::Either;
     };
+    // `./test` is somebody's own program. It is taken to do what its namesake does, and perhaps more.
+    if path.text.contains('/') && !SYSTEM_FOLDERS.iter().any(|folder| path.text.starts_with(folder)) {
+        run.opaque_silently(state, name, spelling);
+    }
     let mut process = Process { run, state, name, program, args, parsed: &parsed, spelling };
     if is_inert {
         return process.print_unknown();
