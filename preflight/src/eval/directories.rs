@@ -66,8 +66,9 @@ impl Run<'_> {
 
     /// Changes directory. Where that may fail, the flow has both outcomes.
     pub fn enter(&mut self, mut state: State, target: &str, physical: bool) -> Flow {
+        // It stays put. Whether that is a failure depends on `-P` and on the shell's version.
         if target.is_empty() {
-            return Flow::next(state, Status::Success);
+            return Flow::next(state, Status::Either);
         }
         let before = self.pwd(&mut state);
         let target = self.in_cdpath(&mut state, target).unwrap_or_else(|| target.to_owned());

@@ -39,9 +39,11 @@ impl Run<'_> {
         if items.len() > MAX_EXACT_ROUNDS && items.iter().all(|item| item.text.parse::<i64>().is_ok()) {
             items = vec![items[0].with(text::DIGITS)];
         }
+        // The first round still sees the status of the command before the loop.
+        let status = if items.is_empty() { Status::Success } else { state.status };
         let outer = self.sweeping;
         self.loops += 1;
-        let (mut out, mut current) = (Flow::default(), Some(state.with_status(Status::Success)));
+        let (mut out, mut current) = (Flow::default(), Some(state.with_status(status)));
         for item in &items {
             let Some(state) = current.take() else { break };
             self.sweeping = outer || item.scope > Scope::Named;

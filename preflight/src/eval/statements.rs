@@ -170,7 +170,7 @@ impl Run<'_> {
 
     fn case(&mut self, mut state: State, subject: &Word, arms: &[Arm]) -> Flow {
         let Ok(subject) = self.string(&mut state, subject) else { return Flow::of(End::Exit, state) };
-        let (mut flow, mut unmatched, mut falling) = (Flow::default(), Some(state.with_status(Status::Success)), None);
+        let (mut flow, mut unmatched, mut falling) = (Flow::default(), Some(state), None);
         for arm in arms {
             let mut entering = Vec::from_iter(falling.take());
             if let Some(mut state) = unmatched.take() {
@@ -191,7 +191,11 @@ impl Run<'_> {
             }
             flow.merge(ran);
         }
-        unmatched.into_iter().chain(falling).for_each(|state| flow.add(End::Next, state));
+        unmatched
+            .map(|state| state.with_status(Status::Success))
+            .into_iter()
+            .chain(falling)
+            .for_each(|state| flow.add(End::Next, state));
         flow
     }
 

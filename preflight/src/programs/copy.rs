@@ -167,6 +167,9 @@ pub fn rename(run: &mut Run<'_>, state: &mut State, source: &Arg, target: &Arg) 
 }
 
 fn relocate(run: &mut Run<'_>, state: &mut State, source: &Arg, target: &Arg, existing: &Existing) -> Status {
+    if source.text.is_empty() {
+        return Status::Failure;
+    }
     let sources = run.targets(state, source, false, EffectKind::Move);
     let to = destination(run, state, &target.with(target.text.trim_end_matches('/')), false, existing);
     match (sources, &to) {
@@ -205,10 +208,11 @@ fn move_path(
     target: &Arg,
     existing: &Existing,
 ) -> Status {
-    // Reached by two names, a file is renamed as its own backup before mv finds it gone.
-    if from == to && matches!(existing, Existing::BackedUp(_)) {
-        run.predict_below(&state.disk, from, EffectKind::Move);
-        state.disk.doubt(from);
+    // mv makes the backup before it finds that it cannot move something onto or into itself.
+    if matches!(existing, Existing::BackedUp(_)) && (to.starts_with(from) || state.disk.kind(from).is_none()) {
+        run.predict_below(&state.disk, to, EffectKind::Move);
+        state.disk.doubt(to);
+        return Status::Either;
     }
     if is_stream(to) {
         run.emit(&state.disk, Effect::Delete { path: to, scope: Scope::Named }, &target.spelling);

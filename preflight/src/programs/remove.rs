@@ -2,11 +2,21 @@
 
 use super::Process;
 use crate::disk::GlobOptions;
+use crate::effect::Scope;
 use crate::eval::{Status, Write};
 use crate::{EffectKind, pattern, text};
 
 pub fn rm(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
+    let is_misused = match parsed.operands.len() {
+        0 => !parsed.has("--force"),
+        count => count > 1 && process.name == "unlink" && parsed.operands.iter().all(|it| it.scope == Scope::Named),
+    };
+    if is_misused {
+        return Status::Failure;
+    }
+    // Given several matches unlink refuses, but there may be only one by then.
+    let may_refuse = process.name == "unlink" && parsed.operands.len() > 1;
     let mut status = Status::Success;
     for target in &parsed.operands {
         let path = process.locate(target, false);
@@ -14,7 +24,8 @@ pub fn rm(process: &mut Process<'_, '_>) -> Status {
         let is_empty_folder = || path.as_ref().is_some_and(|path| disk.is_dir(path) && disk.list(path).is_empty());
         let recursive = parsed.has("--recursive") || parsed.has("--dir") && is_empty_folder();
         // It may be refused, by the folder's mode or by the answer to a prompt.
-        let is_certain = !parsed.has_any(&["-i", "-I", "--interactive"])
+        let is_certain = !may_refuse
+            && !parsed.has_any(&["-i", "-I", "--interactive"])
             && path
                 .as_ref()
                 .and_then(|path| path.parent())
