@@ -264,7 +264,16 @@ impl<'s> Search<'s> {
                 // It deletes a folder only once that is empty.
                 let disk = &process.state.disk;
                 if found.path.is_none_or(|path| !disk.is_dir(path) || disk.list(path).is_empty()) {
-                    process.run.delete(process.state, &Arg { spelling: word.spelling.clone(), ..name }, true);
+                    // find holds the folder open, so it does not matter if the link that led there has gone.
+                    let text = found
+                        .path
+                        .filter(|_| self.settings.follow)
+                        .map_or(name.text, |path| path.to_string_lossy().into_owned());
+                    process.run.delete(
+                        process.state,
+                        &Arg { text, spelling: word.spelling.clone(), scope: name.scope },
+                        true,
+                    );
                 }
             }
             Action::Execute { command, batched: true, in_folder: false } => {

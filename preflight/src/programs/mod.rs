@@ -205,7 +205,7 @@ pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: 
         (Some(name), _) => model(name).unwrap_or(|process| process.opaque())(&mut process),
         (None, Some(runs)) => wrappers::wrapper(&mut process, runs),
         (None, None) if program.opaque => process.opaque(),
-        (None, None) if program.touches.iter().any(touches::creates) => Status::Success,
+        (None, None) if program.touches.iter().any(touches::creates) => touches::status_of_creating(&mut process),
         (None, None) => process.print_unknown(),
     }
 }

@@ -4,11 +4,19 @@ use groundstop_policies::{FileEffect, SecretUse, Touch};
 
 use super::Process;
 use crate::arg::Arg;
-use crate::eval::Write;
+use crate::eval::{Status, Write};
 use crate::text;
 
 pub fn creates(touch: &Touch) -> bool {
     touch.effect == FileEffect::Create
+}
+
+/// It surely succeeds if every operand is there afterwards.
+pub fn status_of_creating(process: &mut Process<'_, '_>) -> Status {
+    let operands = &process.parsed.operands;
+    let is_there =
+        |arg: &Arg| process.locate(arg, true).and_then(|path| process.state.disk.exists(&path)) == Some(true);
+    if !operands.is_empty() && operands.iter().all(is_there) { Status::Success } else { Status::Either }
 }
 
 fn selected<'p>(process: &Process<'p, '_>, at: &str) -> Vec<&'p Arg> {
