@@ -11,6 +11,7 @@ mod record;
 mod redact;
 mod reserve;
 mod session;
+mod signing;
 mod store;
 
 pub use entry::{Entry, Event, Judgement, Layer, Outcome, RecordId};
@@ -22,4 +23,5 @@ pub use protection::{Backstop, Protection, Refused};
 pub use record::Record;
 pub use redact::redact;
 pub use session::Session;
+pub use signing::{Key, Purpose, Signature};
 pub use store::{Act, Content, Need, Plan, RawPath, SavedFile, Saves, Step, Store};

@@ -1,11 +1,13 @@
 //! Where the guard's files live.
 
 use std::env;
-use std::fs::{DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::RecordId;
 use crate::error::{At, Error, if_present};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,4 +69,16 @@ pub(crate) fn open_private(path: &Path) -> Result<File, Error> {
     }
     make_private_folder(path.parent().unwrap_or(path))?;
     open().at(path)
+}
+
+/// A link appears whole and never replaces a file, so the first writer wins and nobody reads half a file.
+pub(crate) fn publish(path: &Path, text: &[u8]) -> Result<(), Error> {
+    let draft = path.with_extension(RecordId::random().to_string());
+    let mut file = open_private(&draft)?;
+    let linked = file.write_all(text).and_then(|()| fs::hard_link(&draft, path));
+    fs::remove_file(&draft).ok();
+    match linked {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        other => other.at(path),
+    }
 }

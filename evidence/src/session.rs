@@ -1,7 +1,6 @@
 //! What is known of an agent's session: where it may work, and when it began.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -10,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Error, if_present};
-use crate::places::{is_older, open_private};
+use crate::places::{is_older, publish};
 use crate::{Places, RecordId, reserve};
 
 const FOLDER: &str = "sessions";
@@ -99,16 +98,4 @@ fn read(path: &Path) -> Result<Option<Session>, Error> {
     }
     let workspace = Workspace { root: stored.workspace, added: stored.added };
     Ok(Some(Session { workspace, started: stored.started.into() }))
-}
-
-/// A link appears whole and never replaces a file, so the first writer wins and nobody reads half a session.
-fn publish(path: &Path, text: &[u8]) -> Result<(), Error> {
-    let draft = path.with_extension(RecordId::random().to_string());
-    let mut file = open_private(&draft)?;
-    let linked = file.write_all(text).and_then(|()| fs::hard_link(&draft, path));
-    fs::remove_file(&draft).ok();
-    match linked {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
-        other => other.at(path),
-    }
 }

@@ -1,0 +1,89 @@
+//! This machine's Ed25519 key, which signs what is handed to others.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use serde::{Deserialize, Serialize};
+
+use crate::Places;
+use crate::error::{At, Error, if_present};
+use crate::places::publish;
+
+/// What a signature is for. It is signed along with the digest, so that one kind cannot pass for another.
+#[derive(Debug, Clone, Copy)]
+pub enum Purpose {
+    Export,
+    Report,
+}
+
+impl Purpose {
+    fn message(self, digest: &[u8; 32]) -> Vec<u8> {
+        let name = match self {
+            Self::Export => "export",
+            Self::Report => "report",
+        };
+        format!("groundstop {name} v1 {}", hex::encode(digest)).into_bytes()
+    }
+}
+
+pub struct Key(SigningKey);
+
+impl Key {
+    /// Makes the key on first use.
+    pub fn open(places: &Places) -> Result<Self, Error> {
+        if let Some(key) = Self::find(places)? {
+            return Ok(key);
+        }
+        let (source, mut seed) = (Path::new("/dev/urandom"), [0; 32]);
+        File::open(source).and_then(|mut source| source.read_exact(&mut seed)).at(source)?;
+        publish(&path(places), &seed)?;
+        Self::find(places)?.ok_or_else(|| damaged(places))
+    }
+
+    pub fn find(places: &Places) -> Result<Option<Self>, Error> {
+        let Some(seed) = if_present(fs::read(path(places)).at(&path(places)))? else { return Ok(None) };
+        let seed = seed.try_into().map_err(|_| damaged(places))?;
+        Ok(Some(Self(SigningKey::from_bytes(&seed))))
+    }
+
+    /// In hexadecimal.
+    pub fn public(&self) -> String {
+        hex::encode(self.0.verifying_key())
+    }
+
+    /// `digest` is the SHA-256 of what is signed.
+    pub fn sign(&self, purpose: Purpose, digest: &[u8; 32]) -> Signature {
+        Signature { key: self.public(), ed25519: hex::encode(self.0.sign(&purpose.message(digest)).to_bytes()) }
+    }
+}
+
+/// Both parts are in hexadecimal.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Signature {
+    pub key: String,
+    pub ed25519: String,
+}
+
+impl Signature {
+    /// Whether the holder of `self.key` signed `digest`. Whose key that is must be learnt some other way.
+    pub fn holds(&self, purpose: Purpose, digest: &[u8; 32]) -> bool {
+        let check = || {
+            let key = VerifyingKey::from_bytes(&hex::FromHex::from_hex(&self.key).ok()?).ok()?;
+            let signature = ed25519_dalek::Signature::from_bytes(&hex::FromHex::from_hex(&self.ed25519).ok()?);
+            key.verify_strict(&purpose.message(digest), &signature).ok()
+        };
+        check().is_some()
+    }
+}
+
+/// The file is the 32-byte seed and nothing else, so its name gives the format's version.
+fn path(places: &Places) -> PathBuf {
+    places.state_dir.join("keys/ed25519.v1")
+}
+
+fn damaged(places: &Places) -> Error {
+    Error::Unreadable { path: path(places), cause: "this is not a key; move it away to have a new one made".to_owned() }
+}

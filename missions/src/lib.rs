@@ -1,0 +1,2 @@
+//! The user's rules for a piece of work, and the proof afterwards that they were kept.
+#![forbid(unsafe_code)]
