@@ -1,2 +1,4 @@
 //! The user's rules for a piece of work, and the proof afterwards that they were kept.
 #![forbid(unsafe_code)]
+
+pub mod rules;

@@ -6,6 +6,7 @@ extern crate alloc;
 extern crate self as groundstop_policies;
 
 mod format;
+mod mission;
 mod read;
 mod trust;
 
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 pub use format::*;
+pub use mission::*;
 pub use read::PolicyError;
 pub use trust::trust;
 

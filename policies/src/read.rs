@@ -24,7 +24,7 @@ impl PolicyError {
         Self { path: path.to_owned(), line: None, message: message.to_string() }
     }
 
-    fn at(path: &Path, text: &str, offset: usize, message: impl ToString) -> Self {
+    pub(crate) fn at(path: &Path, text: &str, offset: usize, message: impl ToString) -> Self {
         let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
         Self { line: Some(line), ..Self::of(path, message) }
     }
@@ -56,24 +56,26 @@ pub fn toml<T: serde::de::DeserializeOwned>(path: &Path, text: &str) -> Result<T
 pub fn parse(path: &Path, text: &str, beneath: &PolicyFile) -> Result<PolicyFile, PolicyError> {
     let file = toml(path, text)?;
     match first_mistake(&file, beneath) {
-        Some((keys, message)) => Err(PolicyError::at(path, text, offset_of(text, &keys), message)),
+        Some((keys, message)) => Err(PolicyError::at(path, text, offsets(text)(&keys), message)),
         None => Ok(file),
     }
 }
 
-/// Where a dotted path such as `rule.2.id` is in `text`, or as much of it as is there.
-fn offset_of(text: &str, keys: &str) -> usize {
-    let Ok(document) = DeTable::parse(text) else { return 0 };
-    let root = DeValue::Table(document.into_inner());
-    let (mut value, mut offset) = (&root, 0);
-    for key in keys.split('.') {
-        let Some(inner) = key.parse::<usize>().map_or_else(|_| value.get(key), |index| value.get(index)) else { break };
-        (value, offset) = (inner.get_ref(), inner.span().start);
+/// Finds where a dotted path such as `rule.2.id` is in `text`, or as much of it as is there.
+pub fn offsets(text: &str) -> impl Fn(&str) -> usize {
+    let root = DeValue::Table(DeTable::parse(text).map(toml::Spanned::into_inner).unwrap_or_default());
+    move |keys| {
+        let (mut value, mut offset) = (&root, 0);
+        for key in keys.split('.') {
+            let inner = key.parse::<usize>().map_or_else(|_| value.get(key), |index| value.get(index));
+            let Some(inner) = inner else { break };
+            (value, offset) = (inner.get_ref(), inner.span().start);
+        }
+        offset
     }
-    offset
 }
 
-type Mistake = (String, String);
+pub type Mistake = (String, String);
 
 fn first_mistake(file: &PolicyFile, beneath: &PolicyFile) -> Option<Mistake> {
     if let Some(version) = file.version.filter(|&version| version != FORMAT_VERSION) {
@@ -123,11 +125,11 @@ fn first_mistake(file: &PolicyFile, beneath: &PolicyFile) -> Option<Mistake> {
         .or(repeated)
 }
 
-fn within<T>(key: &str, list: &[T], mistake: impl Fn(&T) -> Option<String>) -> Option<Mistake> {
+pub fn within<T>(key: &str, list: &[T], mistake: impl Fn(&T) -> Option<String>) -> Option<Mistake> {
     list.iter().enumerate().find_map(|(index, item)| Some((format!("{key}.{index}"), mistake(item)?)))
 }
 
-fn path_mistake(path: &str) -> Option<String> {
+pub fn path_mistake(path: &str) -> Option<String> {
     if path.trim().is_empty() {
         Some("a path is empty".to_owned())
     } else if path.trim() != path {

@@ -1,0 +1,10 @@
+//! A mission: what one piece of work may do, and the rules that follow from it and from the user's other words.
+
+mod command;
+mod file;
+mod paths;
+mod rule;
+
+pub use file::{MISSION_FILE, Mission, MissionApproval};
+pub use paths::PathSet;
+pub use rule::{MissionRule, PathChange, RuleKind, RuleSource, Subject, rules_over};
