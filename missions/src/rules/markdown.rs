@@ -145,7 +145,9 @@ fn without_tags(mut html: &str, in_comment: &mut bool) -> String {
     while let Some(at) = if *in_comment { Some(0) } else { html.find('<') } {
         text.push_str(&html[..at]);
         *in_comment |= html[at..].starts_with("<!--");
-        let Some((tag, rest)) = html[at..].split_once(if *in_comment { "-->" } else { ">" }) else { return text + "\n" };
+        let Some((tag, rest)) = html[at..].split_once(if *in_comment { "-->" } else { ">" }) else {
+            return text + "\n";
+        };
         text.extend(tag.ends_with("code").then_some('`'));
         (html, *in_comment) = (rest, false);
     }

@@ -29,5 +29,7 @@ pub fn from_instructions(file: &str, text: &str, tree: &Tree) -> Vec<MissionRule
     let folder = file.rsplit_once('/').filter(|_| !is_personal).map_or("", |(folder, _)| folder);
     let folder = folder.strip_suffix(".claude").unwrap_or(folder).trim_end_matches('/');
     let drawn = sentence::rules(&markdown::blocks(text), folder, tree).into_iter();
-    drawn.map(|(line, text, kind)| MissionRule::new(text, RuleSource::File { path: file.to_owned(), line }, kind)).collect()
+    drawn
+        .map(|(line, text, kind)| MissionRule::new(text, RuleSource::File { path: file.to_owned(), line }, kind))
+        .collect()
 }

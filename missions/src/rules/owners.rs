@@ -20,8 +20,11 @@ pub fn from_codeowners(file: &str, text: &str) -> Vec<MissionRule> {
             || pattern.contains(['[', ']'])
             || owners.iter().any(|owner| !owner.contains('@'));
         let pattern = pattern.replace('\\', "");
-        let kind =
-            if is_unsound { RuleKind::Unchecked(PathSet::default()) } else { RuleKind::OwnerReview { pattern, owners } };
+        let kind = if is_unsound {
+            RuleKind::Unchecked(PathSet::default())
+        } else {
+            RuleKind::OwnerReview { pattern, owners }
+        };
         Some(MissionRule::new(text, RuleSource::File { path: file.to_owned(), line: index + 1 }, kind))
     };
     text.lines().enumerate().filter_map(rule).collect()

@@ -53,9 +53,14 @@ pub enum RuleKind {
     NoDeletion(PathSet),
     /// The set is the writable scope. The rest of the workspace falls under the rule.
     OutsideScope(PathSet),
-    ForbiddenCommand { command: String },
+    ForbiddenCommand {
+        command: String,
+    },
     /// A line of CODEOWNERS, with its pattern as it is written there.
-    OwnerReview { pattern: String, owners: Vec<String> },
+    OwnerReview {
+        pattern: String,
+        owners: Vec<String>,
+    },
     /// It has a condition, or is not about changing a path. The set holds the paths that it names, if any.
     Unchecked(PathSet),
 }
