@@ -55,19 +55,25 @@ pub fn find(process: &mut Process<'_, '_>) -> Status {
         process.run.write(process.state, file, Write::Overwrite, &text::unknown());
     }
     let here = [Arg::new(".", process.spelling)];
+    let mut batches = Vec::new();
     for start in if starts.is_empty() { &here[..] } else { starts } {
-        let mut search = Search {
-            expression: &expression,
-            settings: &settings,
-            start,
-            open: Vec::new(),
-            batches: Vec::new(),
-            pruned: false,
-        };
+        let mut search =
+            Search { expression: &expression, settings: &settings, start, open: Vec::new(), batches, pruned: false };
         search.run(process, settings.follow || links == Some("-H"));
-        let commands =
-            search.batches.into_iter().map(|(command, names)| [&command[..command.len() - 1], &names].concat());
-        run_all(process, commands);
+        batches = search.batches;
+    }
+    for (command, names) in batches {
+        let command = &command[..command.len() - 1];
+        if !settings.follow {
+            run_all(process, [[command, &names].concat()]);
+            continue;
+        }
+        // One name may lead through a link that another removes, and their order is not certain.
+        for name in names {
+            let before = process.state.disk.clone();
+            run_all(process, [[command, &[name]].concat()]);
+            process.state.disk.join(&before);
+        }
     }
     Status::Either
 }
@@ -143,17 +149,17 @@ impl<'s> Search<'s> {
             .flatten();
         let led_to = led_to.and_then(|target| Some((process.state.disk.kind(&target)?, target)));
         let (kind, folder) = led_to.as_ref().map_or((kind, path), |(kind, target)| (*kind, target.as_path()));
+        // find reports a link that loops, and does nothing with it.
+        if self.open.iter().any(|open| open == folder) {
+            return;
+        }
         let found = Found { spelt, path: Some(path), kind };
         self.pruned = false;
         if !settings.children_first && depth >= settings.min_depth {
             self.evaluate(process, self.expression, &found, true);
         }
         let descends = kind == Kind::Dir && !self.pruned && settings.max_depth.is_none_or(|most| depth < most);
-        if descends
-            && !self.open.iter().any(|open| open == folder)
-            && !folder.starts_with("/proc")
-            && !folder.starts_with("/sys")
-        {
+        if descends && !folder.starts_with("/proc") && !folder.starts_with("/sys") {
             self.descend(process, spelt, folder);
         }
         if settings.children_first && depth >= settings.min_depth {
@@ -225,7 +231,7 @@ impl<'s> Search<'s> {
                 })
             }
             Expression::Action(action) => {
-                let before = (!certain).then(|| process.state.clone());
+                let before = (!certain || self.settings.follow && self.settings.executes).then(|| process.state.clone());
                 let value = self.act(process, action, found, certain);
                 before.into_iter().for_each(|before| process.state.disk.join(&before.disk));
                 value
