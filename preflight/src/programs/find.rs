@@ -231,7 +231,8 @@ impl<'s> Search<'s> {
                 })
             }
             Expression::Action(action) => {
-                let before = (!certain || self.settings.follow && self.settings.executes).then(|| process.state.clone());
+                let before =
+                    (!certain || self.settings.follow && self.settings.executes).then(|| process.state.clone());
                 let value = self.act(process, action, found, certain);
                 before.into_iter().for_each(|before| process.state.disk.join(&before.disk));
                 value
