@@ -34,6 +34,8 @@ enum Command {
     Log(commands::log::Args),
     /// Show one record in full
     Show(commands::show::Args),
+    /// Let a blocked command run once, or always
+    Allow(commands::allow::Args),
     /// Put back what a command deleted, replaced or moved
     Undo(commands::undo::Args),
     /// Erase a record and the files that it saved
@@ -56,6 +58,7 @@ fn main() -> ExitCode {
         Command::Relay(args) => commands::hook::serve_relay(&args),
         Command::Log(args) => commands::log::run(&args),
         Command::Show(args) => commands::show::run(&args),
+        Command::Allow(args) => commands::allow::run(&args),
         Command::Undo(args) => commands::undo::run(&args),
         Command::Forget(args) => commands::forget::run(&args),
         Command::Mcp(args) => commands::mcp::run(&args),

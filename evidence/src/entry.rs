@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Protection, Refused};
+use crate::{Approval, Leave, Protection, Refused};
 
 /// Names a record: 16 hexadecimal digits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -90,6 +90,10 @@ pub enum Event {
     Decision(Box<Judgement>),
     /// A person at their own terminal ran it although it was blocked.
     Override {},
+    /// The user allowed what was stopped. Both that record and the approval's own have this.
+    Approval(Approval),
+    /// The action got past a block.
+    Allowed(Leave),
     Outcome(Outcome),
     /// The store can undo the action, and holds this many files for it so far.
     Saved {
@@ -159,6 +163,9 @@ pub struct Judgement {
     pub workspace: Option<String>,
     /// The text that the findings' spans point into.
     pub command: String,
+    /// A salted hash of the command before its secrets were redacted, if it had any. The log works it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seal: Option<String>,
     pub policy_digest: Option<String>,
     pub verdict: Verdict,
 }

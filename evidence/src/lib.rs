@@ -1,6 +1,7 @@
 //! What Groundstop keeps: the log of decisions, saved files, and agents' sessions.
 #![forbid(unsafe_code)]
 
+mod approval;
 mod entry;
 mod error;
 mod history;
@@ -14,6 +15,7 @@ mod session;
 mod signing;
 mod store;
 
+pub use approval::{Approval, Approvals, Claim, Given, Grant, Leave, Scope};
 pub use entry::{Entry, Event, Judgement, Layer, Outcome, RecordId};
 pub use error::Error;
 pub use history::History;
@@ -21,7 +23,7 @@ pub use log::{Change, Damage, Filter, Follower, Limits, Log, Problem, Records, V
 pub use places::Places;
 pub use protection::{Backstop, Protection, Refused};
 pub use record::Record;
-pub use redact::redact;
+pub use redact::{MARK as REDACTED, redact};
 pub use session::Session;
 pub use signing::{Key, Purpose, Signature};
 pub use store::{Act, Content, Need, Plan, RawPath, SavedFile, Saves, Step, Store};

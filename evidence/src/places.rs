@@ -2,7 +2,7 @@
 
 use std::env;
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -55,6 +55,12 @@ fn path_in(variable: &str) -> Option<PathBuf> {
 
 pub(crate) fn make_private_folder(folder: &Path) -> Result<(), Error> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)
+}
+
+pub(crate) fn random_bytes() -> Result<[u8; 32], Error> {
+    let (source, mut bytes) = (Path::new("/dev/urandom"), [0; 32]);
+    File::open(source).and_then(|mut source| source.read_exact(&mut bytes)).at(source)?;
+    Ok(bytes)
 }
 
 pub(crate) fn is_older(file: &Metadata, age: Duration) -> bool {

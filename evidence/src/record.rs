@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Entry, Event, Judgement, Layer, Outcome, Protection, RecordId, Refused};
+use crate::{Approval, Entry, Event, Judgement, Layer, Leave, Outcome, Protection, RecordId, Refused};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Record {
@@ -21,6 +21,9 @@ pub struct Record {
     pub workspace: Option<String>,
     /// With secrets redacted.
     pub command: String,
+    /// See [`Judgement::seal`].
+    #[serde(skip)]
+    pub seal: Option<String>,
     /// What other layers saw of the same call, where the text differed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub also_seen: Vec<String>,
@@ -31,6 +34,12 @@ pub struct Record {
     pub policy_digest: Option<String>,
     /// A person ran it although it was blocked.
     pub overridden: bool,
+    /// The user's latest approval of this record. If the ids are the same, this record is the approval itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// What let it past a block.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowed_by: Option<Leave>,
     /// `None` if the guard did not start it, so that only preflight applied.
     pub protection: Option<Protection>,
     /// What the backstop refused while it ran.
@@ -72,7 +81,8 @@ impl Record {
     }
 
     fn open(id: RecordId, time: Timestamp, judgement: Judgement) -> Self {
-        let Judgement { layer, agent, session, call_id, cwd, workspace, command, policy_digest, verdict } = judgement;
+        let Judgement { layer, agent, session, call_id, cwd, workspace, command, seal, policy_digest, verdict } =
+            judgement;
         Self {
             id,
             time,
@@ -82,11 +92,14 @@ impl Record {
             cwd,
             workspace,
             command,
+            seal,
             also_seen: Vec::new(),
             verdict,
             layers: vec![layer],
             policy_digest,
             overridden: false,
+            approval: None,
+            allowed_by: None,
             protection: None,
             refused: Vec::new(),
             more_refused: None,
@@ -106,6 +119,14 @@ impl Record {
             Event::Override {} => {
                 self.overridden = true;
                 self.verdict.set_execution(Execution::Run);
+            }
+            Event::Approval(approval) => self.approval = Some(approval),
+            // Where the client asks its user, one call is first blocked and then allowed.
+            Event::Allowed(leave) => {
+                self.verdict.waive();
+                if self.allowed_by.is_none() || leave != Leave::Policy {
+                    self.allowed_by = Some(leave);
+                }
             }
             Event::Outcome(outcome) => self.ended(outcome),
             Event::Saved { files } => self.saved = self.saved.max(Some(files)),
@@ -134,7 +155,7 @@ impl Record {
         let mut other_text = later.command;
         if later.verdict.decision > self.verdict.decision {
             std::mem::swap(&mut self.command, &mut other_text);
-            self.verdict = later.verdict;
+            (self.verdict, self.seal) = (later.verdict, later.seal);
             self.policy_digest = later.policy_digest;
         }
         if other_text != self.command && self.also_seen.last() != Some(&other_text) {

@@ -1,15 +1,14 @@
 //! This machine's Ed25519 key, which signs what is handed to others.
 
-use std::fs::{self, File};
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
 
 use crate::Places;
 use crate::error::{At, Error, if_present};
-use crate::places::publish;
+use crate::places::{publish, random_bytes};
 
 /// What a signature is for. It is signed along with the digest, so that one kind cannot pass for another.
 #[derive(Debug, Clone, Copy)]
@@ -36,9 +35,7 @@ impl Key {
         if let Some(key) = Self::find(places)? {
             return Ok(key);
         }
-        let (source, mut seed) = (Path::new("/dev/urandom"), [0; 32]);
-        File::open(source).and_then(|mut source| source.read_exact(&mut seed)).at(source)?;
-        publish(&path(places), &seed)?;
+        publish(&path(places), &random_bytes()?)?;
         Self::find(places)?.ok_or_else(|| damaged(places))
     }
 

@@ -5,6 +5,7 @@
 extern crate alloc;
 extern crate self as groundstop_policies;
 
+mod allow;
 mod format;
 mod mission;
 mod read;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+pub use allow::{UNREAD_RULES, UNSAVED_RULES, allow_always, why_final};
 pub use format::*;
 pub use mission::*;
 pub use read::PolicyError;

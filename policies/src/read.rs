@@ -8,7 +8,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::{BUILT_IN, Decision, FORMAT_VERSION, PLACEHOLDERS, PolicyFile, Program, Rule};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// A mistake in a policy file, with its file and line.
 #[derive(Debug, thiserror::Error)]
@@ -122,6 +122,7 @@ fn first_mistake(file: &PolicyFile, beneath: &PolicyFile) -> Option<Mistake> {
         .or_else(|| within("disable", &file.disable, |id| disabled(id)))
         .or_else(|| within("program", &file.programs, program_mistake))
         .or_else(|| within("rule", &file.rules, rule_mistake))
+        .or_else(|| within("allow", &file.allows, crate::allow::mistake))
         .or(repeated)
 }
 

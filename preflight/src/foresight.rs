@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// Worked out only by [`check_to_run`](crate::check_to_run), and only for an action that is not blocked.
+/// Worked out only by [`check_to_run`](crate::check_to_run). Of a blocked action, only the arrangements are.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Foresight {
     /// A folder comes after what is in it.

@@ -23,6 +23,7 @@ mod shell_args;
 mod syntax;
 mod text;
 mod verdict;
+mod waiver;
 
 use std::panic::{self, AssertUnwindSafe};
 
@@ -39,6 +40,7 @@ pub use refusal::{Refusal, printable};
 pub use shell_args::{ShellArgs, ShellInput};
 pub use syntax::is_incomplete;
 pub use verdict::{Boundary, Decision, EffectKind, Execution, Fault, Finding, Span, Verdict};
+pub use waiver::Extent;
 
 use arg::{Arg, Spelling};
 use eval::{Run, State, Write};

@@ -60,6 +60,8 @@ pub struct Finding {
     /// The script and line, when the cause is in code behind the command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub via: Option<String>,
+    #[serde(default, skip_serializing_if = "crate::Extent::is_single")]
+    pub extent: crate::Extent,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

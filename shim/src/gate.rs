@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt, io};
 
 use groundstop_evidence::{
-    Backstop, Entry, Event, History, Judgement, Layer, Log, Outcome, Places, Protection, RecordId, Session, Store,
+    Backstop, Claim, Entry, Event, History, Judgement, Layer, Leave, Log, Outcome, Places, Protection, RecordId,
+    Session, Store,
 };
 use groundstop_policies::Policy;
 use groundstop_preflight::{
@@ -15,6 +16,7 @@ use groundstop_preflight::{
     Workspace, check_to_run,
 };
 
+use crate::approve::{self, Bid, Cleared, Lifted};
 use crate::backstop::{self, Charge};
 use crate::saves::{Errand, Saver};
 
@@ -29,6 +31,9 @@ pub trait Relay: Sync {
 
     /// Succeeds only once the files are saved.
     fn save(&self, errand: &Errand) -> io::Result<()>;
+
+    /// Succeeds only if the approval is now this record's.
+    fn claim(&self, claim: &Claim) -> io::Result<()>;
 }
 
 /// Who is asking. Start from [`Caller::new`] and fill in what is known.
@@ -75,7 +80,13 @@ impl<'a> Caller<'a> {
         }
     }
 
-    fn judgement(&self, call_id: Option<String>, setting: Setting, command: &str, verdict: &Verdict) -> Judgement {
+    pub(crate) fn judgement(
+        &self,
+        call_id: Option<String>,
+        setting: Setting,
+        command: &str,
+        verdict: &Verdict,
+    ) -> Judgement {
         Judgement {
             layer: self.layer,
             agent: self.agent.to_owned(),
@@ -84,6 +95,7 @@ impl<'a> Caller<'a> {
             cwd: setting.cwd,
             workspace: setting.workspace,
             command: command.to_owned(),
+            seal: None,
             policy_digest: setting.policy_digest,
             verdict: verdict.clone(),
         }
@@ -100,7 +112,9 @@ impl<'a> Caller<'a> {
 /// Judges `action`, and neither records nor runs it.
 pub fn judge(caller: &Caller<'_>, action: &Action<'_>) -> Verdict {
     match Places::find() {
-        Ok(places) => check(caller, &places, action, false, &mut Setting::default()),
+        Ok(places) => {
+            approve::by_policy(caller, &action.text(), check(caller, &places, action, false, &mut Setting::default()))
+        }
         Err(error) => Verdict::fault(Fault::Evidence, error),
     }
 }
@@ -109,24 +123,35 @@ pub fn judge(caller: &Caller<'_>, action: &Action<'_>) -> Verdict {
 pub fn admit<'a>(caller: &Caller<'a>, action: &Action<'_>) -> Admission<'a> {
     // A person's own shell has preflight only.
     let saves = !caller.by_person;
-    let mut foresight = Foresight::default();
-    let admission = record(caller, action.text().into_owned(), |places, setting| {
+    let (mut foresight, mut cleared, mut leave) = (Foresight::default(), Cleared::default(), None);
+    let mut admission = record(caller, action.text().into_owned(), |places, setting, bid| {
         let mut verdict = check(caller, places, action, saves, setting);
+        if let Some(lifted) =
+            verdict.is_blocked().then(|| approve::lift(caller, bid, &action.text(), &verdict)).flatten()
+        {
+            Lifted { verdict, news: leave } = lifted;
+            cleared.add(&verdict);
+        }
         foresight = std::mem::take(&mut verdict.foresight);
         verdict
     });
-    if admission.is_blocked() || !saves {
+    if admission.is_blocked() {
         return admission;
     }
-    match caught(|| admission.save(caller, foresight)).map_err(io::Error::other).flatten() {
+    admission.cleared = cleared;
+    let ready = admission.record_leave(leave).and_then(|()| match saves.then(|| admission.save(caller, foresight)) {
+        Some(Err(unsaved)) => admission.save_what_can_be(caller, action, unsaved),
+        _ => Ok(()),
+    });
+    match ready {
         Ok(()) => admission,
-        Err(cause) => admission.withdrawn(caller, &cause),
+        Err(fault) => admission.withdrawn(caller, *fault),
     }
 }
 
 /// Records something that the guard itself is about to do.
 pub(crate) fn announce<'a>(caller: &Caller<'a>, text: &str) -> Admission<'a> {
-    record(caller, text.to_owned(), |places, setting| {
+    record(caller, text.to_owned(), |places, setting, _| {
         locate(caller, places, setting).ok();
         Verdict::from_findings(Vec::new())
     })
@@ -134,7 +159,7 @@ pub(crate) fn announce<'a>(caller: &Caller<'a>, text: &str) -> Admission<'a> {
 
 /// Records the refusal of input that never became an action. `text` is as much of it as can be shown.
 pub fn refuse<'a>(caller: &Caller<'a>, text: &str, fault: Fault, cause: impl fmt::Display) -> Admission<'a> {
-    record(caller, text.to_owned(), |places, setting| {
+    record(caller, text.to_owned(), |places, setting, _| {
         locate(caller, places, setting).ok();
         Verdict::fault(fault, cause)
     })
@@ -146,6 +171,9 @@ pub struct Admission<'a> {
     command: String,
     id: RecordId,
     call_id: Option<String>,
+    /// What the user has allowed it to destroy.
+    cleared: Cleared,
+    by_person: bool,
     /// The id as text, and where later entries go. `None` if the decision could not be recorded.
     recorded: Option<(String, Recorder<'a>)>,
 }
@@ -166,14 +194,23 @@ impl<'a> Admission<'a> {
     }
 
     /// The verdict in words.
-    pub fn refusal(&self) -> Refusal<'_> {
-        Refusal { verdict: &self.verdict, command: &self.command, id: self.id() }
+    pub fn refusal(&self) -> impl fmt::Display {
+        fmt::from_fn(|out| {
+            write!(out, "{}", Refusal { verdict: &self.verdict, command: &self.command, id: None })?;
+            let Some(id) = self.id() else { return Ok(()) };
+            // A person's own shell asks them instead.
+            if self.verdict.can_be_allowed() && !self.by_person {
+                write!(out, "\n{}", approve::offer(self.id))?;
+            }
+            write!(out, "\nid: {id}")
+        })
     }
 
     /// The same admission, free of the caller that it borrowed its relay from.
     pub(crate) fn with_relay(self, relay: Option<&dyn Relay>) -> Admission<'_> {
         let recorded = self.recorded.map(|(id, Recorder { log, .. })| (id, Recorder { log, relay }));
-        Admission { verdict: self.verdict, command: self.command, id: self.id, call_id: self.call_id, recorded }
+        let Self { verdict, command, id, call_id, cleared, by_person, .. } = self;
+        Admission { verdict, command, id, call_id, cleared, by_person, recorded }
     }
 
     /// Records that a person at their own terminal is running it although it was blocked.
@@ -183,7 +220,13 @@ impl<'a> Admission<'a> {
 
     pub(crate) fn charge(&self) -> Charge {
         let Verdict { opaque, changes, needs, .. } = &self.verdict;
-        Charge { id: self.id, opaque: *opaque, changes: changes.clone(), needs: needs.clone() }
+        Charge {
+            id: self.id,
+            opaque: *opaque,
+            changes: changes.clone(),
+            needs: needs.clone(),
+            cleared: self.cleared.clone(),
+        }
     }
 
     pub(crate) fn record_protection(&self, protection: Protection) -> io::Result<()> {
@@ -201,20 +244,54 @@ impl<'a> Admission<'a> {
         self.add(Event::Outcome(outcome.into()))
     }
 
-    fn save(&self, caller: &Caller<'_>, foresight: Foresight) -> io::Result<()> {
+    fn record_leave(&self, leave: Option<Leave>) -> Result<(), Box<Verdict>> {
+        let unrecorded = |error| Verdict::fault(Fault::Evidence, format!("the log cannot be written: {error}")).into();
+        leave.map_or(Ok(()), |leave| self.add(Event::Allowed(leave)).map_err(unrecorded))
+    }
+
+    /// A save has failed. Goes on only if the user has allowed that.
+    fn save_what_can_be(
+        &mut self,
+        caller: &Caller<'_>,
+        action: &Action<'_>,
+        unsaved: Box<Verdict>,
+    ) -> Result<(), Box<Verdict>> {
+        let bid = Bid { id: self.id, call_id: self.call_id.as_deref(), relay: caller.relay };
+        let Lifted { news, .. } = approve::lift(caller, bid, &self.command, &unsaved).ok_or(unsaved)?;
+        self.record_leave(news)?;
+        self.cleared.do_without_saves(&self.verdict);
+        let again = |context: &Context<'_>| {
+            let mut verdict = check_in(context, caller, action, true);
+            verdict.waive();
+            verdict.foresee(context);
+            verdict.foresight
+        };
+        self.save(caller, caught(|| in_context(caller, again)).flatten().unwrap_or_default())
+    }
+
+    fn save(&self, caller: &Caller<'_>, foresight: Foresight) -> Result<(), Box<Verdict>> {
+        let saved = caught(|| self.save_foreseen(caller, foresight)).map_err(io::Error::other).flatten();
+        saved.map_err(|cause| Verdict::fault(Fault::Unsaved, cause).into())
+    }
+
+    fn save_foreseen(&self, caller: &Caller<'_>, foresight: Foresight) -> io::Result<()> {
         if caller.layer == Layer::Shim && caller.call_id.is_some() && !caller.own_record {
             // In a sandbox the relay has done this.
             Places::find().and_then(|places| Store::new(&places).start(self.id)).ok();
         }
         let mut saver = self.saver();
-        saver.foreseen(foresight, self.verdict.decision)?;
+        if self.cleared.is_empty() {
+            saver.foreseen(foresight, self.verdict.decision)?;
+        } else {
+            saver.foreseen_where_possible(foresight, |path| self.cleared.may_go_unsaved(path))?;
+        }
         saver.settle(caller.layer == Layer::Hook);
         Ok(())
     }
 
-    /// Turns the admission into a block, because a save has failed.
-    fn withdrawn(mut self, caller: &Caller<'_>, cause: &io::Error) -> Self {
-        self.verdict = Verdict::fault(Fault::Unsaved, cause);
+    /// Turns the admission into a block, because what must come before the action has failed.
+    fn withdrawn(mut self, caller: &Caller<'_>, fault: Verdict) -> Self {
+        self.verdict = fault;
         let judgement = caller.judgement(self.call_id.clone(), Setting::default(), &self.command, &self.verdict);
         self.add(Event::Decision(Box::new(judgement))).ok();
         self.record_outcome(Outcome::NotStarted("a save failed".to_owned())).ok();
@@ -252,7 +329,7 @@ impl Recorder<'_> {
 
 /// What the record says of the circumstances, as far as they could be found out.
 #[derive(Default)]
-struct Setting {
+pub(crate) struct Setting {
     cwd: Option<String>,
     workspace: Option<String>,
     policy_digest: Option<String>,
@@ -261,17 +338,24 @@ struct Setting {
 fn record<'a>(
     caller: &Caller<'a>,
     command: String,
-    decide: impl FnOnce(&Places, &mut Setting) -> Verdict,
+    decide: impl FnOnce(&Places, &mut Setting, Bid<'_>) -> Verdict,
 ) -> Admission<'a> {
     let (id, call_id) = caller.record_id();
+    let admission = |verdict, command, call_id, recorded| Admission {
+        verdict,
+        command,
+        id,
+        call_id,
+        cleared: Cleared::default(),
+        by_person: caller.by_person,
+        recorded,
+    };
     let places = match Places::find() {
         Ok(places) => places,
-        Err(error) => {
-            return Admission { verdict: Verdict::fault(Fault::Evidence, error), command, id, call_id, recorded: None };
-        }
+        Err(error) => return admission(Verdict::fault(Fault::Evidence, error), command, call_id, None),
     };
     let mut setting = Setting::default();
-    let mut verdict = decide(&places, &mut setting);
+    let mut verdict = decide(&places, &mut setting, Bid { id, call_id: call_id.as_deref(), relay: caller.relay });
     if !verdict.is_blocked() {
         verdict.set_execution(if caller.layer == Layer::Hook { Execution::Released } else { Execution::Run });
     }
@@ -279,10 +363,10 @@ fn record<'a>(
     let hidden = caught(|| judgement.hide_variables(caller.environment)).map_err(io::Error::other);
     let recorder = Recorder { log: Log::new(&places), relay: caller.relay };
     match hidden.and_then(|()| recorder.deliver(&Entry::now(id, Event::Decision(Box::new(judgement))))) {
-        Ok(()) => Admission { verdict, command, id, call_id, recorded: Some((id.to_string(), recorder)) },
+        Ok(()) => admission(verdict, command, call_id, Some((id.to_string(), recorder))),
         Err(error) => {
             let unrecorded = Verdict::fault(Fault::Evidence, format!("the log cannot be written: {error}"));
-            Admission { verdict: also_blocked(verdict, &unrecorded), command, id, call_id, recorded: None }
+            admission(also_blocked(verdict, &unrecorded), command, call_id, None)
         }
     }
 }

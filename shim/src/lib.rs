@@ -1,6 +1,7 @@
 //! The one guarded way to run a command.
 
 pub mod admitted;
+pub mod approve;
 pub mod backstop;
 mod execute;
 pub mod gate;

@@ -16,7 +16,7 @@ pub(crate) const AGENT_VARIABLE: &str = "GROUNDSTOP_AGENT";
 pub(crate) const WORKSPACE_VARIABLE: &str = "GROUNDSTOP_WORKSPACE";
 
 /// Variables that agents set for the commands that they run.
-const AGENT_MARKS: [(&str, &str); 4] =
+pub(crate) const AGENT_MARKS: [(&str, &str); 4] =
     [("CODEX_THREAD_ID", "codex"), ("CODEX_SESSION_ID", "codex"), ("CLAUDECODE", "claude"), ("GEMINI_CLI", "gemini")];
 
 pub(crate) struct Origin {

@@ -108,6 +108,25 @@ impl<'a> Saver<'a> {
         Ok(())
     }
 
+    /// The same for a command that the user allowed. It goes ahead without what `may_go` picks, if that cannot be saved.
+    pub(crate) fn foreseen_where_possible(
+        &mut self,
+        foresight: Foresight,
+        may_go: impl Fn(&Path) -> bool,
+    ) -> io::Result<()> {
+        if self.foreseen(foresight.clone(), Decision::Caution).is_ok() {
+            return Ok(());
+        }
+        for file in foresight.at_stake {
+            let may_go = may_go(&file.path);
+            let saved = self.foreseen(Foresight { at_stake: [file].into(), ..Foresight::default() }, Decision::Caution);
+            saved.or_else(|error| if may_go { Ok(()) } else { Err(error) })?;
+        }
+        // A new file may be all that is left of one that was not saved.
+        let moves = foresight.arrangements.into_iter().filter(|it| matches!(it, Arrangement::Move { .. }));
+        self.foreseen(Foresight { arrangements: moves.collect(), ..Foresight::default() }, Decision::Caution)
+    }
+
     /// Puts the saves so far on the record. `released` says that another layer may yet see the command start.
     pub(crate) fn settle(&mut self, released: bool) {
         if let Some(Way::Direct(saves)) = &mut self.way {

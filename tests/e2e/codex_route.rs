@@ -37,6 +37,7 @@ fn claim(call: &str, adjust: impl FnOnce(&mut Judgement)) -> Entry {
         cwd: None,
         workspace: None,
         command: "claimed".into(),
+        seal: None,
         policy_digest: None,
         verdict,
     };

@@ -14,7 +14,7 @@ use crate::setup::{Error, Guard, as_text};
 /// Set for the shim: the route's folder.
 const FOLDER_VARIABLE: &str = "GROUNDSTOP_ROUTE";
 /// Set for the shim: the id of the process that stands for the tool call, a space, and the call's id.
-const CALL_VARIABLE: &str = "GROUNDSTOP_CALL";
+pub const CALL_VARIABLE: &str = "GROUNDSTOP_CALL";
 
 pub(crate) const PROGRAMS: &str = "bin";
 const BASH_ENV: &str = "bash_env";

@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use groundstop_evidence::{Places, Store};
-use groundstop_shim::undo::Starter;
+use groundstop_evidence::{Approvals, Places, Store};
+use groundstop_shim::approve::Person;
 
 use super::{report, show};
 
@@ -16,12 +16,12 @@ pub struct Args {
 
 pub fn run(args: &Args) -> ExitCode {
     report::on_log(|log, out| {
-        if !Starter::find().is_person() {
-            return Err("only the user may erase a record".into());
-        }
+        Person::find()?;
         let (id, _) = show::find(log, &args.id)?;
         // First, since on a full disk this is what makes room for the log's entry.
-        Store::new(&Places::find()?).remove(id)?;
+        let places = Places::find()?;
+        Store::new(&places).remove(id)?;
+        Approvals::new(&places).forget(id)?;
         log.forget(id)?;
         writeln!(out, "Erased {id} and the files that it saved.")?;
         Ok(ExitCode::SUCCESS)

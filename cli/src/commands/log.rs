@@ -155,9 +155,19 @@ fn summary(record: &Record, zone: &TimeZone) -> String {
         record.verdict.decision,
         report::ending(record),
         printable(&record.agent),
-        if record.overridden { "(overridden)  " } else { "" },
+        users_say(record),
         printable(&cause),
     )
+}
+
+fn users_say(record: &Record) -> &'static str {
+    match (record.approval, &record.allowed_by) {
+        _ if record.overridden => "(overridden)  ",
+        (Some(approval), _) if approval.id == record.id => "(approval)  ",
+        (_, Some(_)) if !record.verdict.is_blocked() => "(allowed by the user)  ",
+        (Some(_), _) => "(approved since)  ",
+        (None, _) => "",
+    }
 }
 
 /// A time in the past. A bare date is taken at `time_of_day`, local time.

@@ -1,5 +1,6 @@
 //! One module for each subcommand.
 
+pub mod allow;
 pub mod check;
 pub mod doctor;
 pub mod forget;

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use groundstop_evidence::{Entry, Event, Log, Outcome, Places, Record, RecordId, SavedFile, Store};
+use groundstop_evidence::{Approval, Entry, Event, Log, Outcome, Places, Record, RecordId, SavedFile, Store};
 use groundstop_preflight::{Finding, printable};
 use jiff::tz::TimeZone;
 
@@ -37,20 +37,25 @@ pub(super) fn find(log: &Log, prefix: &str) -> Result<(RecordId, Vec<Entry>), Bo
     Ok(found.pop_first().ok_or(format!("no record has an id that starts with {prefix}"))?)
 }
 
+pub(super) fn find_record(log: &Log, prefix: &str) -> Result<(Record, Vec<Entry>), Box<dyn Error>> {
+    let (id, entries) = find(log, prefix)?;
+    let Some(record) = Record::fold(entries.clone()) else {
+        let forgotten = entries.iter().find(|entry| matches!(entry.event, Event::Forgotten { .. }));
+        let when = forgotten.map(|entry| report::local_time(entry.time, &TimeZone::system()));
+        let fate = when.map_or("has expired".to_owned(), |when| format!("was erased by `forget` at {when}"));
+        return Err(format!("the record {id} {fate}").into());
+    };
+    Ok((record, entries))
+}
+
 pub fn run(args: &Args) -> ExitCode {
     report::on_log(|log, out| {
-        let (id, entries) = find(log, &args.id)?;
-        let Some(record) = Record::fold(entries.clone()) else {
-            let forgotten = entries.iter().find(|entry| matches!(entry.event, Event::Forgotten { .. }));
-            let when = forgotten.map(|entry| report::local_time(entry.time, &TimeZone::system()));
-            let fate = when.map_or("has expired".to_owned(), |when| format!("was erased by `forget` at {when}"));
-            return Err(format!("the record {id} {fate}").into());
-        };
+        let (record, entries) = find_record(log, &args.id)?;
         if args.json {
             report::json_line(out, &record)?;
         } else {
             describe(out, &record, &entries)?;
-            describe_saves(out, id)?;
+            describe_saves(out, record.id)?;
         }
         Ok(ExitCode::SUCCESS)
     })
@@ -121,6 +126,11 @@ fn happening(event: &Event) -> String {
     match event {
         Event::Decision(judgement) => format!("{}: {}", judgement.layer, judgement.verdict.decision),
         Event::Override {} => "a person overrode the block".to_owned(),
+        Event::Approval(Approval { id, of, given, until }) => {
+            let once = until.map(|until| format!("once, until {}", report::local_time(until, &TimeZone::system())));
+            format!("approval {id}, given {given}: the command of {of} may run {}", once.as_deref().unwrap_or("always"))
+        }
+        Event::Allowed(leave) => format!("let through by {leave}"),
         Event::Outcome(Outcome::Exit(status)) => format!("exit {status}"),
         Event::Outcome(Outcome::Signal(signal)) => format!("ended by signal {signal}"),
         Event::Outcome(Outcome::TimedOut) => "timed out".to_owned(),

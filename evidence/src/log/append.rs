@@ -20,7 +20,7 @@ use crate::{Entry, Event, RecordId, reserve, session};
 impl Log {
     /// Redacts the entry's secrets and adds it. Once this returns, no process's death can lose it.
     pub fn append(&self, entry: &Entry) -> Result<(), Error> {
-        let content = Content::new(&entry.redacted()).at(&self.folder())?;
+        let content = Content::new(&entry.redacted(&self.state_dir)).at(&self.folder())?;
         if content.line_bytes() > line::MAX_BYTES {
             return Err(Error::TooLarge(content.line_bytes()));
         }

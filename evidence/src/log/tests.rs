@@ -39,6 +39,7 @@ fn decision(id: RecordId, layer: Layer, command: &str, execution: Execution) -> 
         cwd: None,
         workspace: None,
         command: command.to_owned(),
+        seal: None,
         policy_digest: None,
         verdict,
     };

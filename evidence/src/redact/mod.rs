@@ -8,13 +8,15 @@ mod tests;
 mod values;
 
 use std::ops::Range;
+use std::path::Path;
 
 use groundstop_preflight::{Environment, Finding, MAX_COMMAND_BYTES};
 use memchr::memmem;
 
 use crate::{Entry, Event, Judgement, Outcome};
 
-const MARK: &str = "[REDACTED]";
+/// Stands where a secret was.
+pub const MARK: &str = "[REDACTED]";
 /// How much is kept of a command that was too long to be judged, and of any other text.
 const EXCERPT_BYTES: usize = 4096;
 const MAX_FINDINGS: usize = 100;
@@ -30,10 +32,10 @@ pub fn redact(text: &str) -> String {
 
 impl Entry {
     /// The entry as it may be stored: no secrets, and of a bounded size.
-    pub(crate) fn redacted(&self) -> Self {
+    pub(crate) fn redacted(&self, state_dir: &Path) -> Self {
         let mut entry = self.clone();
         match &mut entry.event {
-            Event::Decision(judgement) => judgement.redact(),
+            Event::Decision(judgement) => judgement.redact_and_seal(state_dir),
             Event::Outcome(Outcome::NotStarted(cause)) => clean_excerpt(cause, &[]),
             Event::Refused(refused) => {
                 [&mut refused.program, &mut refused.path].into_iter().for_each(|text| clean_excerpt(text, &[]));
@@ -61,7 +63,7 @@ impl Judgement {
         self.verdict.findings.iter_mut().flat_map(texts).for_each(|text| clean(text, &known));
     }
 
-    fn redact(&mut self) {
+    pub(crate) fn redact(&mut self) {
         if self.command.len() > MAX_COMMAND_BYTES {
             cut(&mut self.command);
         }
@@ -85,8 +87,8 @@ impl Judgement {
 }
 
 fn texts(finding: &mut Finding) -> impl Iterator<Item = &mut String> {
-    let Finding { requested, resolved, reason, next_step, via, .. } = finding;
-    [requested, reason, next_step].into_iter().chain(resolved).chain(via)
+    let Finding { requested, resolved, reason, next_step, via, extent, .. } = finding;
+    [requested, reason, next_step].into_iter().chain(resolved).chain(via).chain(&mut extent.within)
 }
 
 /// A password such as `postgres` is also an ordinary word, which must stay wherever else it appears.

@@ -108,6 +108,7 @@ fn judgement(command: &str) -> Judgement {
         cwd: None,
         workspace: None,
         command: command.to_owned(),
+        seal: None,
         policy_digest: None,
         verdict: Verdict::fault(Fault::Internal, ""),
     }

@@ -61,6 +61,8 @@ table! {
         pub programs: Cow<'static, [Program]>,
         #[serde(rename = "rule")]
         pub rules: Cow<'static, [Rule]>,
+        #[serde(rename = "allow")]
+        pub allows: Cow<'static, [Allow]>,
     }
 }
 
@@ -213,6 +215,7 @@ impl PolicyFile {
         }
         prepend(&mut self.programs, top.programs);
         append(&mut self.rules, top.rules);
+        append(&mut self.allows, top.allows);
         self.strict = top.strict.or(self.strict);
         self.undo.keep_days = top.undo.keep_days.or(self.undo.keep_days);
         self.undo.max_megabytes = top.undo.max_megabytes.or(self.undo.max_megabytes);

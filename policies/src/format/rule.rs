@@ -26,6 +26,22 @@ table! {
     }
 }
 
+table! {
+    /// Lets one command in one folder past one rule. `groundstop allow ID --always` writes these.
+    pub struct Allow {
+        /// The whole command, letter for letter.
+        pub command: Text,
+        /// Its working directory.
+        pub folder: Text,
+        /// The id of the rule that would block it.
+        pub rule: Text,
+        /// What the command's target must resolve to, if the rule is about a path.
+        pub target: Option<Text>,
+        /// Instead of `target`, a folder that must hold every target.
+        pub within: Option<Text>,
+    }
+}
+
 impl Rule {
     pub fn boundary(&self) -> Option<Boundary> {
         self.boundary.or(self.names_programs().then_some(Boundary::RemoteData))

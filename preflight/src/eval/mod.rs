@@ -42,7 +42,7 @@ use crate::judge::{Findings, Judge};
 use crate::limits::{MAX_COMBINATIONS, MAX_STEPS};
 use crate::{Arrangement, Context, Decision, EffectKind, Need, Span, Verdict, text};
 
-/// Once a command is blocked, further effects only fill out the refusal. This many are enough.
+/// Once a command is blocked beyond the user's power to allow it, further effects only fill out the refusal. This many are enough.
 const EFFECTS_AFTER_BLOCK: usize = 200;
 
 /// What a trap's handler runs under. It runs after an early exit too, so there a variable may well be unset.
@@ -141,7 +141,9 @@ pub fn verdict(
         needs: run.needs.into_iter().collect(),
         ..verdict
     };
-    if will_run && !verdict.is_blocked() && !(verdict.changes.is_empty() && run.arrangements.is_empty()) {
+    if will_run && verdict.is_blocked() {
+        verdict.foresight.arrangements = run.arrangements.into();
+    } else if will_run && !(verdict.changes.is_empty() && run.arrangements.is_empty()) {
         verdict.foresight = judge.foresight(&verdict, run.arrangements);
     }
     verdict
@@ -208,7 +210,7 @@ impl<'a> Run<'a> {
         if self.detail == Detail::Needed || self.effects_left == 0 || self.emit_elsewhere(effect, spelling) {
             return;
         }
-        let is_blocked = self.findings.is_blocked();
+        let is_final = self.findings.is_final();
         match effect {
             Effect::RunOpaque { program } => {
                 self.opaque = true;
@@ -228,10 +230,10 @@ impl<'a> Run<'a> {
             Effect::Uncertain { rule, kind, cause } => self.findings.add_built_in(rule, kind, spelling, cause),
             Effect::Ruled { rule, detail } => {
                 self.findings.add(rule, effect.kind(), spelling, None, detail);
-                self.effects_left -= usize::from(is_blocked && rule.decision == Decision::Blocked);
+                self.effects_left -= usize::from(is_final && rule.decision == Decision::Blocked);
             }
             _ => {
-                self.effects_left -= usize::from(is_blocked);
+                self.effects_left -= usize::from(is_final);
                 self.note_change(disk, &effect);
                 for objection in self.judge.objections(disk, &effect) {
                     self.findings.add_objection(&objection, effect.kind(), spelling);

@@ -1,23 +1,32 @@
 //! Objections gathered into findings, one for each rule and part of the command.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use groundstop_policies::{BUILT_IN, Rule};
 
 use super::{Objection, Tally};
 use crate::arg::Spelling;
-use crate::{Decision, EffectKind, Finding, Span, text};
+use crate::{Decision, EffectKind, Extent, Finding, Span, text};
 
-/// More findings of one decision than this would tell a reader nothing new.
+/// More findings of one decision than this would tell a reader nothing new. Further blocks join one of their rule.
 const MAX_FINDINGS: usize = 20;
 const MAX_QUOTED_CHARS: usize = 300;
 
 #[derive(Default)]
 pub struct Findings {
-    found: Vec<(Finding, Tally)>,
+    found: Vec<Found>,
     by_place: HashMap<(String, usize, usize), usize>,
+    is_final: bool,
+}
+
+pub struct Found {
+    finding: Finding,
+    lost: Tally,
+    /// Of a block, every target: the user may come to allow exactly these.
+    paths: BTreeSet<PathBuf>,
+    details: BTreeSet<String>,
 }
 
 /// One of the judge's own rules. An id that the rules lack blocks, like any other failure.
@@ -47,6 +56,7 @@ fn finding(rule: &Rule, effect: EffectKind, detail: &str) -> Finding {
         next_step: next_step.to_owned(),
         span: None,
         via: None,
+        extent: Extent::default(),
     }
 }
 
@@ -56,13 +66,19 @@ pub fn fault_finding(id: &'static str, cause: &str) -> Finding {
 
 impl Findings {
     pub fn is_blocked(&self) -> bool {
-        self.found.iter().any(|(finding, _)| finding.decision == Decision::Blocked)
+        self.found.iter().any(|found| found.finding.decision == Decision::Blocked)
+    }
+
+    /// Whether there is a block that the user cannot lift.
+    pub fn is_final(&self) -> bool {
+        self.is_final
     }
 
     pub fn add_objection(&mut self, objection: &Objection, effect: EffectKind, spelling: &Spelling) {
         let resolved = objection.resolved.to_string_lossy();
-        if let Some(lost) = self.add(&built_in(objection.rule), effect, spelling, Some(&resolved), "") {
-            lost.absorb(&objection.lost);
+        if let Some(found) = self.add(&built_in(objection.rule), effect, spelling, Some(&resolved), "") {
+            found.lost.absorb(&objection.lost);
+            found.paths.extend((found.finding.decision == Decision::Blocked).then(|| objection.resolved.clone()));
         }
     }
 
@@ -70,7 +86,7 @@ impl Findings {
         self.add(&built_in(id), effect, spelling, None, detail);
     }
 
-    /// Returns the list of what is lost, which grows when the same word is at fault again.
+    /// Returns the finding, which grows when the same word is at fault again.
     pub fn add(
         &mut self,
         rule: &Rule,
@@ -78,28 +94,44 @@ impl Findings {
         spelling: &Spelling,
         resolved: Option<&str>,
         detail: &str,
-    ) -> Option<&mut Tally> {
+    ) -> Option<&mut Found> {
         let span: Span = spelling.in_command();
         let key = (rule.id.to_string(), span.start, spelling.span.start);
-        if !self.by_place.contains_key(&key) {
-            if self.found.iter().filter(|(finding, _)| finding.decision == rule.decision).count() >= MAX_FINDINGS {
-                return None;
-            }
+        let is_block = rule.decision == Decision::Blocked;
+        let mut index = self.by_place.get(&key).copied();
+        if index.is_none()
+            && self.found.iter().filter(|found| found.finding.decision == rule.decision).count() >= MAX_FINDINGS
+        {
+            is_block.then_some(())?;
+            index =
+                self.found.iter().rposition(|found| found.finding.rule == rule.id && found.finding.effect == effect);
+        }
+        if index.is_none() {
             let mut finding = finding(rule, effect, &quoted(detail));
             finding.requested = quoted(spelling.written());
             finding.resolved = resolved.map(quoted);
             finding.next_step =
                 finding.next_step.replace("{path}", &shell_words::quote(finding.resolved.as_deref().unwrap_or(".")));
             (finding.span, finding.via) = (Some(span), spelling.via());
-            self.by_place.insert(key.clone(), self.found.len());
-            self.found.push((finding, Tally::default()));
+            self.is_final |= finding.why_final().is_some();
+            self.by_place.insert(key, self.found.len());
+            self.found.push(Found {
+                finding,
+                lost: Tally::default(),
+                paths: BTreeSet::new(),
+                details: BTreeSet::new(),
+            });
         }
-        self.found.get_mut(*self.by_place.get(&key)?).map(|(_, lost)| lost)
+        let index = index.unwrap_or(self.found.len() - 1);
+        let found = self.found.get_mut(index)?;
+        found.details.extend((is_block && resolved.is_none()).then(|| detail.to_owned()));
+        Some(found)
     }
 
     /// Names what would be lost, relative to `workspace` where it is inside.
     pub fn finish(self, workspace: &Path) -> Vec<Finding> {
-        let finish = |(mut finding, mut lost): (Finding, Tally)| {
+        let finish = |Found { mut finding, mut lost, paths, details }| {
+            finding.extent = Extent::of(paths, &details);
             lost.first.sort();
             let is_only_the_target =
                 lost.count == 1 && lost.first.first().and_then(|path| path.to_str()) == finding.resolved.as_deref();

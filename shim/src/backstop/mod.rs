@@ -18,6 +18,7 @@ use self::absent as system;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 use self::linux as system;
 pub(crate) use self::system::{Keeper, Orders, is_inherited, start};
+use crate::approve::Cleared;
 use crate::gate::Caller;
 
 /// An admitted command, as the backstop needs to know it.
@@ -27,6 +28,8 @@ pub struct Charge {
     pub(crate) opaque: bool,
     pub(crate) changes: Vec<Change>,
     pub(crate) needs: Vec<Need>,
+    #[serde(default, skip_serializing_if = "Cleared::is_empty")]
+    pub(crate) cleared: Cleared,
 }
 
 /// What a shell is to be watched for.

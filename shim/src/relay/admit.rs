@@ -21,6 +21,8 @@ pub(super) struct Admitter<'a> {
     /// From a sender's id to the record that awaits its outcome.
     running: HashMap<RecordId, RecordId>,
     ended: HashSet<RecordId>,
+    /// Those whose latest decision was a block.
+    blocked: HashSet<RecordId>,
     window_start: Instant,
     window_bytes: usize,
 }
@@ -33,6 +35,7 @@ impl<'a> Admitter<'a> {
             released: HashSet::new(),
             running: HashMap::new(),
             ended: HashSet::new(),
+            blocked: HashSet::new(),
             window_start: Instant::now(),
             window_bytes: 0,
         }
@@ -51,6 +54,8 @@ impl<'a> Admitter<'a> {
             Event::Protection(_) | Event::Refused(_) | Event::MoreRefused { .. } | Event::Made { .. } => {
                 self.running(id)?
             }
+            // On the record it lifts a block, so it cannot follow one.
+            Event::Allowed(_) if !self.blocked.contains(&id) => self.running(id)?,
             _ => return Err("it takes only decisions, outcomes and what the backstop reports".to_owned()),
         };
         Ok(Entry::now(record, event))
@@ -72,22 +77,28 @@ impl<'a> Admitter<'a> {
         if *layer != Layer::Shim || agent != self.agent || session.as_deref() != Some(self.session) {
             return Err("it takes only this session's shim's decisions");
         }
-        let id_of = |call_id| RecordId::of_call(self.agent, self.session, call_id);
-        let call_id = call_id.as_deref().unwrap_or_default();
-        let whole_call = call_id.rsplit_once(PART_SEPARATOR).map_or(call_id, |(call, _)| call);
-        if id != id_of(call_id) || !self.released.contains(&id_of(whole_call)) {
-            return Err("the hook has not let this call through; run `groundstop doctor`");
-        }
+        self.expected(id, call_id.as_deref())?;
         // An agent may run a call again with more permissions.
         let record = if self.ended.contains(&id) { RecordId::random() } else { id };
         // A save can fail after the command was admitted.
         let record = self.running.get(&id).copied().filter(|_| judgement.verdict.is_blocked()).unwrap_or(record);
         if judgement.verdict.is_blocked() {
             self.ended.insert(id);
+            self.blocked.insert(id);
         } else {
+            self.blocked.remove(&id);
             self.running.insert(id, record);
         }
         Ok(record)
+    }
+
+    /// Fails unless `id` is that of a call that the hook let through, or of something that came of one.
+    pub fn expected(&self, id: RecordId, call_id: Option<&str>) -> Result<(), &'static str> {
+        let id_of = |call_id| RecordId::of_call(self.agent, self.session, call_id);
+        let call_id = call_id.unwrap_or_default();
+        let whole_call = call_id.rsplit_once(PART_SEPARATOR).map_or(call_id, |(call, _)| call);
+        let is_expected = id == id_of(call_id) && self.released.contains(&id_of(whole_call));
+        is_expected.then_some(()).ok_or("the hook has not let this call through; run `groundstop doctor`")
     }
 
     /// The record of a command that is running. Only that can have files saved.

@@ -16,7 +16,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use groundstop_evidence::{Places, RecordId, Session};
+use groundstop_evidence::{Claim, Places, RecordId, Session};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +51,7 @@ struct Envelope<T> {
 enum Request<E, S> {
     Append(E),
     Save(S),
+    Claim(Claim),
 }
 
 type Reply = Result<(), String>;

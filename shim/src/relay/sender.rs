@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use groundstop_evidence::{Entry, RecordId};
+use groundstop_evidence::{Claim, Entry, RecordId};
 use rustix::event::PollFlags;
 
 use super::{Channel, Envelope, MAX_MESSAGE_BYTES, REPLIES, REQUESTS, Reply, Request, wait_for};
@@ -24,6 +24,10 @@ impl Relay for Channel {
 
     fn save(&self, errand: &Errand) -> io::Result<()> {
         self.ask(&Request::Save(errand))
+    }
+
+    fn claim(&self, claim: &Claim) -> io::Result<()> {
+        self.ask(&Request::Claim(claim.clone()))
     }
 }
 

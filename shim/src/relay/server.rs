@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
-use groundstop_evidence::{Entry, Event, Log, Places};
+use groundstop_evidence::{Approvals, Claim, Entry, Event, Leave, Log, Places};
 use rustix::event::PollFlags;
 use rustix::process::{Pid, test_kill_process};
 use serde::de::IgnoredAny;
@@ -25,6 +25,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 struct Server<'a> {
     log: Log,
+    approvals: Approvals,
     admitter: Admitter<'a>,
     saving: Saving<'a>,
     released: BufReader<File>,
@@ -46,6 +47,7 @@ pub fn serve(agent: &str, session: &str) -> io::Result<()> {
     }
     let mut server = Server {
         log: Log::new(&places),
+        approvals: Approvals::new(&places),
         admitter: Admitter::new(agent, session),
         saving: Saving::new(&places, agent, session),
         released: BufReader::new(released),
@@ -79,6 +81,7 @@ impl Server<'_> {
         let (nonce, body) = match serde_json::from_slice::<Envelope<Request<Entry, Errand>>>(line) {
             Ok(Envelope { nonce, body: Request::Append(entry) }) => (nonce, self.append(entry, line.len())),
             Ok(Envelope { nonce, body: Request::Save(errand) }) => (nonce, self.save(&errand)),
+            Ok(Envelope { nonce, body: Request::Claim(claim) }) => (nonce, self.claim(&claim)),
             Err(_) => {
                 let nonce = serde_json::from_slice::<Envelope<IgnoredAny>>(line).ok()?.nonce;
                 (nonce, Err("it does not know this request; restart the agent after an upgrade".to_owned()))
@@ -89,6 +92,12 @@ impl Server<'_> {
 
     fn append(&mut self, entry: Entry, bytes: usize) -> Reply {
         self.read_releases();
+        if let Event::Allowed(Leave::Once(grant)) = &entry.event
+            && !(self.approvals.live().contains(grant)
+                && self.approvals.user(grant.approval.id).is_ok_and(|user| user == Some(entry.id)))
+        {
+            return Err("this command has no such approval".to_owned());
+        }
         let entry = self.admitter.admit(entry, bytes)?;
         match entry.event {
             Event::Outcome(_) => self.saving.finish(entry.id),
@@ -101,6 +110,15 @@ impl Server<'_> {
     fn save(&mut self, errand: &Errand) -> Reply {
         self.read_releases();
         self.saving.save(self.admitter.running(errand.id)?, errand)
+    }
+
+    /// A sender can only use up what the user has granted. Whether it fits the command is for the shim to say.
+    fn claim(&mut self, Claim { approval, record, call_id }: &Claim) -> Reply {
+        self.read_releases();
+        self.admitter.running(*record).map(drop).or_else(|_| self.admitter.expected(*record, call_id.as_deref()))?;
+        let is_granted = self.approvals.live().iter().any(|grant| grant.approval.id == *approval);
+        let is_ours = is_granted && self.approvals.claim(*approval, *record).map_err(|error| error.to_string())?;
+        is_ours.then_some(()).ok_or_else(|| "there is no such approval left".to_owned())
     }
 
     fn read_releases(&mut self) {

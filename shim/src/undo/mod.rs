@@ -13,6 +13,7 @@ use groundstop_policies::Policy;
 use groundstop_preflight::{Context, ProcessEnvironment, Workspace};
 pub use report::{Action, Change, Report, Undone};
 
+use crate::approve::Person;
 use crate::gate::{self, Caller};
 use crate::origin::Origin;
 
@@ -127,7 +128,7 @@ pub struct Starter(Origin);
 
 impl Starter {
     pub fn find() -> Self {
-        Self(Origin::find(true))
+        Self(Origin::find(Person::find().is_ok()))
     }
 
     pub fn is_person(&self) -> bool {

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use groundstop_evidence::Places;
 use groundstop_policies::{Policy, Rule};
 use groundstop_preflight::{Workspace, printable};
+use groundstop_shim::approve::Person;
 use serde_json::json;
 
 use super::report::{self, Reported};
@@ -45,6 +46,7 @@ pub fn run(args: &Args) -> ExitCode {
         match args.action {
             Some(Action::Test) => test(&policy, args.json, out),
             Some(Action::Trust) => {
+                Person::find()?;
                 let path = groundstop_policies::trust(&places.config_dir, &workspace.root)?;
                 writeln!(
                     out,

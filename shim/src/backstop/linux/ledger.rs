@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use groundstop_evidence::{Event, RecordId, Refused};
-use groundstop_policies::BUILT_IN;
+use groundstop_policies::{BUILT_IN, why_final};
 use groundstop_preflight::printable;
 
+use crate::approve::{self, Cleared, Pardons};
 use crate::gate::{self, Relay};
 use crate::saves::Saver;
 
@@ -22,6 +23,7 @@ pub(super) struct Ledger<'a> {
     started: SystemTime,
     relay: Option<&'a dyn Relay>,
     saver: Saver<'a>,
+    pub pardons: Pardons<'a>,
     pub has_unrecorded_saves: bool,
     listed: HashSet<PathBuf>,
     unlisted: u64,
@@ -29,13 +31,14 @@ pub(super) struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(id: RecordId, relay: Option<&'a dyn Relay>) -> Self {
+    pub fn new(id: RecordId, relay: Option<&'a dyn Relay>, cleared: Cleared) -> Self {
         let saver = Saver::new(id, relay);
         Self {
             id,
             started: SystemTime::now(),
             relay,
             saver,
+            pardons: Pardons::new(id, relay, cleared),
             has_unrecorded_saves: false,
             listed: HashSet::new(),
             unlisted: 0,
@@ -78,13 +81,15 @@ impl<'a> Ledger<'a> {
             let next_step = known
                 .filter(|rule| rule.id.starts_with("backstop-"))
                 .map_or("Keep to the workspace, or ask the user to run this themselves.", |rule| &rule.next_step);
+            let can_be_allowed = unrecorded.is_none() && why_final(rule, refused.boundary).is_none();
+            let offer = if can_be_allowed { format!(" {}", approve::offer(self.id)) } else { String::new() };
             let lines = [
                 format!(
                     "groundstop: REFUSED while the command ran: {} tried to {operation} {}",
                     refused.program, refused.path
                 ),
                 format!("  {boundary}{reason}{cause}"),
-                format!("  {next_step}"),
+                format!("  {next_step}{offer}"),
                 match unrecorded {
                     None => format!("  Further refusals are only recorded: groundstop show {}", self.id),
                     Some(error) => format!("  This could not be recorded: {error}"),

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use groundstop_evidence::{Places, Store};
+use groundstop_evidence::{Approvals, Places, Store};
 use groundstop_preflight::{Context, Ruling, Touch, Watch};
 use rustix::fs::Access;
 use rustix::io::Errno;
@@ -55,6 +55,7 @@ struct Own {
     binaries: Vec<PathBuf>,
     state_dir: Option<PathBuf>,
     store: Option<PathBuf>,
+    approvals: Option<PathBuf>,
 }
 
 /// Why a call goes no further in the supervisor.
@@ -115,7 +116,7 @@ impl<'a> Supervisor<'a> {
     fn begin(&mut self, charge: &Charge, is_nested: bool) {
         self.watch.begin(&charge.changes, &charge.needs);
         self.is_opaque = charge.opaque;
-        let earlier = self.ledger.replace(Ledger::new(charge.id, self.relay));
+        let earlier = self.ledger.replace(Ledger::new(charge.id, self.relay, charge.cleared.clone()));
         self.outer_ledger = self.outer_ledger.take().or(earlier).filter(|_| is_nested);
     }
 
@@ -204,9 +205,14 @@ impl<'a> Supervisor<'a> {
     fn uphold(&mut self, program: &Program, ruling: Ruling, operation: &str, path: &Path) -> Handled<Ruling> {
         match ruling {
             Ruling::Refuse(_) if self.is_own_business(program, path) => Ok(Ruling::Go),
+            Ruling::Refuse(rule) if self.is_allowed(path, rule) => Ok(Ruling::Save),
             Ruling::Refuse(rule) => Err(self.refuse(program, operation, path, rule, None)),
             _ => Ok(ruling),
         }
+    }
+
+    fn is_allowed(&mut self, path: &Path, rule: &str) -> bool {
+        self.ledger.as_mut().is_some_and(|ledger| ledger.pardons.cover(self.context.policy, path, rule))
     }
 
     /// Returns once `path` may be touched: judged, and saved if need be.
@@ -242,6 +248,7 @@ impl<'a> Supervisor<'a> {
         changed: &Path,
     ) -> Handled<()> {
         match saved {
+            Err(_) if ruling == Ruling::Save && self.is_allowed(path, "backstop-unsaved") => Ok(()),
             // It may have been bound to fail anyway, as in an agent's sandbox.
             Err(cause) if ruling == Ruling::Save => Err(match rustix::fs::access(changed, Access::WRITE_OK) {
                 Ok(()) => self.refuse(program, "destroy", path, "backstop-unsaved", Some(cause)),
@@ -298,8 +305,10 @@ impl<'a> Supervisor<'a> {
             let state_dir = places.state_dir.ancestors().find_map(|at| {
                 Some(at.canonicalize().ok()?.iter().chain(places.state_dir.strip_prefix(at).ok()?).collect::<PathBuf>())
             });
-            let store = state_dir.clone().map(|state_dir| Store::new(&Places { state_dir, ..places }).folder());
-            Own { binaries, state_dir, store }
+            let places = state_dir.clone().map(|state_dir| Places { state_dir, ..places });
+            let store = places.as_ref().map(|places| Store::new(places).folder());
+            let approvals = places.map(|places| Approvals::new(&places).granted_folder().to_owned());
+            Own { binaries, state_dir, store, approvals }
         })
     }
 
@@ -307,9 +316,10 @@ impl<'a> Supervisor<'a> {
         self.own().binaries.iter().any(|own| own == program.executable())
     }
 
-    /// A shim inside the command writes the log, and `groundstop undo` reads the store.
+    /// A shim inside the command writes the log, and `groundstop undo` reads the store. Neither grants approvals.
     fn is_own_business(&self, program: &Program, path: &Path) -> bool {
-        self.own().state_dir.as_ref().is_some_and(|state_dir| path.starts_with(state_dir)) && self.is_guard(program)
+        let is_in = |folder: &Option<PathBuf>| folder.as_ref().is_some_and(|folder| path.starts_with(folder));
+        is_in(&self.own().state_dir) && !is_in(&self.own().approvals) && self.is_guard(program)
     }
 }
 
