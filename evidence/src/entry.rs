@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
+use std::ops::RangeInclusive;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::str::FromStr;
@@ -31,6 +32,19 @@ impl RecordId {
             hasher.update(part);
         }
         Self(hasher.finalize().iter().take(8).fold(0, |id, &byte| id << 8 | u64::from(byte)))
+    }
+
+    /// Every id whose digits start with `prefix`.
+    pub(crate) fn starting_with(prefix: &str) -> Option<RangeInclusive<Self>> {
+        Some(format!("{prefix:0<16}").parse().ok()?..=format!("{prefix:f<16}").parse().ok()?)
+    }
+
+    pub(crate) fn from_number(number: u64) -> Self {
+        Self(number)
+    }
+
+    pub(crate) fn number(self) -> u64 {
+        self.0
     }
 
     pub fn random() -> Self {

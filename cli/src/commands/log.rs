@@ -45,6 +45,9 @@ pub struct Args {
     /// Only what was done in or under this folder [default: the current one]
     #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = ".")]
     project: Option<PathBuf>,
+    /// Only records with all these words in the command, its folder or a finding
+    #[arg(long, value_name = "WORDS")]
+    search: Option<String>,
     /// The newest N records [default: 50, or all with --json, or 10 with --follow]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
@@ -79,7 +82,7 @@ impl Args {
         let project = self.project.as_ref().map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)));
         let (agent, session) = (self.agent.clone(), self.session.clone());
         let Self { blocked, since, until, .. } = *self;
-        Ok(Filter { blocked, since, until, agent, session, project: project.transpose()? })
+        Ok(Filter { blocked, since, until, agent, session, text: self.search.clone(), project: project.transpose()? })
     }
 
     fn print(&self, out: &mut dyn Write, record: &Record, zone: &TimeZone) -> io::Result<()> {

@@ -24,16 +24,22 @@ impl Log {
         if content.line_bytes() > line::MAX_BYTES {
             return Err(Error::TooLarge(content.line_bytes()));
         }
-        reserve::drawing_on(&self.state_dir, |reserve_drawn| {
+        let segment_ended = reserve::drawing_on(&self.state_dir, |reserve_drawn| {
             let mut writer = Writer::lock(self)?;
-            if writer.segment_is_done() {
+            let segment_ends = writer.segment_is_done();
+            if segment_ends {
                 writer.next_segment()?;
                 writer.expire()?;
                 session::expire(&self.state_dir, self.limits.age);
             }
             writer.head.reserve_full = !reserve_drawn && (writer.head.reserve_full || reserve::fill(&self.state_dir));
-            writer.write(&content)
-        })
+            writer.write(&content).map(|()| segment_ends && !reserve_drawn)
+        })?;
+        if segment_ended {
+            // Without the lock, so that no other writer waits. Readers can do without an index.
+            self.keep_indexes().ok();
+        }
+        Ok(())
     }
 }
 
@@ -128,6 +134,7 @@ impl<'a> Writer<'a> {
             self.note(Event::Expired { before })?;
         }
         for &segment in &older[..gone] {
+            self.log.drop_index(segment)?;
             let path = self.log.segment_path(segment);
             if_present(fs::remove_file(&path).at(&path))?;
         }

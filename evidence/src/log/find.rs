@@ -2,30 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use memchr::memmem::Finder;
-
 use super::Log;
-use super::line::{self, Line};
+use super::read::Lines;
 use crate::error::Error;
 use crate::{Entry, RecordId};
 
 impl Log {
     /// All the entries, oldest first, of up to `most` ids that start with `prefix`.
     pub fn find(&self, prefix: &str, most: usize) -> Result<BTreeMap<RecordId, Vec<Entry>>, Error> {
-        let needle = format!(r#""entry":{{"id":"{}"#, prefix.to_ascii_lowercase());
-        let finder = Finder::new(&needle);
-        let mut found = BTreeMap::<_, Vec<_>>::new();
-        let mut bytes = Vec::new();
+        let (mut found, mut lines) = (BTreeMap::<_, Vec<_>>::new(), Lines::new(self));
+        let Some(ids) = RecordId::starting_with(prefix) else { return Ok(found) };
         for segment in self.segments()? {
-            self.read_lines(segment, 0, &mut bytes)?;
-            for at in finder.find_iter(&bytes) {
-                let entry = Line::parse(&bytes[line::around(&bytes, at)]).and_then(|line| line.entry());
-                let wanted =
-                    entry.filter(|entry| found.len() < most || entry.id().is_some_and(|id| found.contains_key(&id)));
-                if let Some(entry) =
-                    wanted.and_then(|entry| entry.parse()).filter(|entry| !entry.event.is_housekeeping())
-                {
-                    found.entry(entry.id).or_default().push(entry);
+            for &row in self.index(segment)?.rows_of(ids.clone())? {
+                if found.len() < most || found.contains_key(&row.id()) {
+                    let entries = lines.entries(&[(segment, row)])?.into_iter();
+                    entries
+                        .filter(|it| !it.event.is_housekeeping())
+                        .for_each(|it| found.entry(it.id).or_default().push(it));
                 }
             }
         }

@@ -51,7 +51,10 @@ impl Log {
                 file.sync_data()
             };
             erase().at(&path)?;
+            // It names the record's session and folder.
+            self.drop_index(*segment)?;
         }
+        self.keep_indexes().ok();
         Ok(found.len())
     }
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use memchr::memmem;
+use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 use crate::{Entry, RecordId};
@@ -21,9 +21,8 @@ pub const NO_HASH: Hash = [b'0'; 64];
 
 pub fn hash(bytes: &[u8]) -> Hash {
     let mut hex = NO_HASH;
-    for (pair, byte) in hex.chunks_exact_mut(2).zip(Sha256::digest(bytes)) {
-        pair.copy_from_slice(&[byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
-    }
+    // It fails only for a wrong length.
+    hex::encode_to_slice(Sha256::digest(bytes), &mut hex).ok();
     hex
 }
 
@@ -127,8 +126,9 @@ impl<'a> RawEntry<'a> {
         &event[..memchr::memchr(b'"', event).unwrap_or(0)]
     }
 
-    pub fn contains(self, needle: &memmem::Finder<'_>) -> bool {
-        needle.find(self.0).is_some()
+    pub fn time(self) -> Option<Timestamp> {
+        let rest = self.0.get(br#"{"id":""#.len() + RecordId::DIGITS..)?.strip_prefix(br#"","time":""#)?;
+        str::from_utf8(&rest[..memchr::memchr(b'"', rest)?]).ok()?.parse().ok()
     }
 
     /// `None` for a damaged entry, or a kind that only a later release knows.

@@ -1,10 +1,12 @@
 //! The log: hash-chained JSON Lines in numbered segment files, and a head that is stored apart from them.
 
 mod append;
+mod filter;
 mod find;
 mod follow;
 mod forget;
 mod head;
+mod index;
 mod line;
 mod read;
 #[cfg(test)]
@@ -16,9 +18,10 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use filter::Filter;
 pub use follow::{Change, Follower};
 pub(crate) use head::lock;
-pub use read::{Filter, Records};
+pub use read::Records;
 pub use verify::{Damage, Problem, Verification};
 
 use crate::Places;

@@ -1,98 +1,67 @@
 //! Reading records, newest first. The cost follows what is read, not the length of the log.
+//!
+//! Layers see a call within moments of each other, unless the agent waits for its user in between. So a record's
+//! decisions are looked for in the segments on either side, and its other entries in every later one.
 
-use std::collections::{HashMap, VecDeque};
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 
-use groundstop_preflight::Decision;
 use jiff::Timestamp;
-use memchr::memmem::Finder;
+use memchr::memmem;
 
-use super::Log;
-use super::line::{Line, RawEntry};
-use crate::error::Error;
-use crate::{Record, RecordId};
+use super::index::{Index, Mark, Row};
+use super::line::{self, Line};
+use super::{Filter, Log};
+use crate::error::{At, Error, if_present};
+use crate::{Entry, Record, RecordId};
 
-/// How far before one layer's decision another layer's is looked for. Layers see a call within moments of each
-/// other, unless the agent waits for its user in between; this allows for some thousands of other commands meanwhile.
-const LOOK_BACK_BYTES: u64 = 4 << 20;
-
-/// Which records are wanted. The default is all of them.
-#[derive(Debug, Clone, Default)]
-pub struct Filter {
-    pub blocked: bool,
-    pub since: Option<Timestamp>,
-    pub until: Option<Timestamp>,
-    pub agent: Option<String>,
-    /// A session's id, or the start of it.
-    pub session: Option<String>,
-    /// Records whose workspace or working directory is this folder or is under it.
-    pub project: Option<PathBuf>,
-}
-
-impl Filter {
-    pub fn matches(&self, record: &Record) -> bool {
-        let under = |project: &Path| {
-            [&record.workspace, &record.cwd].into_iter().flatten().any(|folder| Path::new(folder).starts_with(project))
-        };
-        (!self.blocked || record.verdict.decision == Decision::Blocked)
-            && self.since.is_none_or(|since| record.time >= since)
-            && self.until.is_none_or(|until| record.time <= until)
-            && self.agent.as_ref().is_none_or(|agent| record.agent == *agent)
-            && self.session.as_ref().is_none_or(|start| record.session.as_ref().is_some_and(|id| id.starts_with(start)))
-            && self.project.as_deref().is_none_or(under)
-    }
-
-    /// Text that one of a matching record's entries must hold. Looking for it is far cheaper than parsing.
-    fn needles(&self) -> Vec<Finder<'static>> {
-        let texts = [
-            self.blocked.then_some("BLOCKED"),
-            self.agent.as_deref(),
-            self.session.as_deref(),
-            self.project.as_deref().and_then(Path::file_name).and_then(|name| name.to_str()),
-        ];
-        let unescaped = |text: &&str| !text.contains(|c: char| c == '"' || c == '\\' || c.is_control());
-        texts.into_iter().flatten().filter(unescaped).map(|text| Finder::new(text).into_owned()).collect()
-    }
-}
+/// A segment, and a line in it. They sort in the order in which they were written.
+pub(super) type Place = (u64, Row);
 
 impl Log {
     /// Lines that cannot be read are passed over: `verify` reports them.
     pub fn newest_first(&self, filter: &Filter) -> Result<Records, Error> {
+        // File times are coarser than the clock.
+        let ended_before = |segment: u64, since: Timestamp| {
+            let modified = fs::metadata(self.segment_path(segment)).and_then(|file| file.modified()).ok();
+            modified
+                .and_then(|time| Timestamp::try_from(time).ok())
+                .is_some_and(|time| time.as_second() + 2 < since.as_second())
+        };
+        let mut segments = self.segments()?;
+        if let Some(old) = filter.since.and_then(|since| segments.iter().rposition(|&it| ended_before(it, since))) {
+            segments.drain(..=old);
+        }
         Ok(Records {
-            log: self.clone(),
+            lines: Lines::new(self),
             filter: filter.clone(),
-            needles: filter.needles(),
-            segments: self.segments()?,
-            unread: Vec::new(),
-            position: 0,
-            groups: HashMap::new(),
-            decisions: VecDeque::new(),
+            segments,
+            window: [None, None, None],
+            later: HashMap::new(),
+            carried: Vec::new(),
+            ready: Vec::new(),
+            bytes: Vec::new(),
             unreadable_lines: 0,
         })
     }
 }
 
 pub struct Records {
-    log: Log,
+    lines: Lines,
     filter: Filter,
-    needles: Vec<Finder<'static>>,
+    /// Those not yet reached, oldest first.
     segments: Vec<u64>,
-    /// What is left of the segment being read, in whole lines.
-    unread: Vec<u8>,
-    /// Bytes read so far, from the end of the log.
-    position: u64,
-    groups: HashMap<RecordId, Group>,
-    /// Where each decision was met. A record takes the place of its oldest.
-    decisions: VecDeque<(u64, RecordId)>,
+    /// The segment being read, between its older and its newer neighbour.
+    window: [Option<Index>; 3],
+    /// Entries in the segments already passed, of records that open in an earlier one.
+    later: HashMap<RecordId, Vec<Place>>,
+    /// Records that were wanted in the last segment, but open in this one.
+    carried: Vec<RecordId>,
+    /// The lines of each wanted record that opens in this segment, oldest first.
+    ready: Vec<Vec<Place>>,
+    bytes: Vec<u8>,
     unreadable_lines: u64,
-}
-
-#[derive(Default)]
-struct Group {
-    /// Newest first.
-    entries: Vec<Vec<u8>>,
-    oldest_decision: u64,
 }
 
 impl Records {
@@ -101,58 +70,58 @@ impl Records {
         self.unreadable_lines
     }
 
-    /// False at the start of the log.
-    fn read_line(&mut self) -> Result<bool, Error> {
-        while self.unread.is_empty() {
-            let Some(segment) = self.segments.pop() else { return Ok(false) };
-            self.load(segment)?;
+    /// Moves on to the next older segment. False at the start of the log.
+    fn advance(&mut self) -> Result<bool, Error> {
+        if let Some(passed) = &self.window[1] {
+            passed
+                .summary
+                .strays
+                .iter()
+                .for_each(|&row| self.later.entry(row.id()).or_default().push((passed.segment, row)));
         }
-        let start = memchr::memrchr(b'\n', &self.unread[..self.unread.len() - 1]).map_or(0, |end| end + 1);
-        let line = &self.unread[start..];
-        self.position += line.len() as u64;
-        match Line::parse(line).and_then(|line| line.entry()).and_then(|entry| Some((entry.id()?, entry))) {
-            Some((id, entry)) => {
-                let group = self.groups.entry(id).or_default();
-                group.entries.push(entry.0.to_vec());
-                if entry.kind() == b"decision" {
-                    group.oldest_decision = self.position;
-                    self.decisions.push_back((self.position, id));
+        self.window.rotate_right(1);
+        self.window[0] = self.segments.pop().map(|segment| self.lines.log.index(segment)).transpose()?;
+        let Some(current) = &self.window[1] else { return Ok(self.window[0].is_some()) };
+        self.unreadable_lines += current.summary.unreadable_lines;
+        let mut wanted = candidates(&self.lines.log, current, &self.filter, &mut self.bytes)?;
+        wanted.append(&mut self.carried);
+        wanted.sort_unstable();
+        wanted.dedup();
+        let mut opened = Vec::new();
+        for id in wanted {
+            let mut places = self.later.remove(&id).unwrap_or_default();
+            for index in self.window.iter().flatten() {
+                places.extend(index.rows_of(id..=id)?.iter().map(|&row| (index.segment, row)));
+            }
+            places.sort_unstable();
+            places.dedup();
+            match places.iter().find(|(_, row)| row.is(Mark::Decision)) {
+                Some(&(segment, row)) if segment == current.segment => opened.push((row.offset(), places)),
+                first => {
+                    self.carried.extend(first.filter(|(segment, _)| *segment < current.segment).map(|_| id));
+                    self.later.insert(id, places);
                 }
             }
-            None if Line::parse(line).is_some_and(|line| line.is_erased()) => {}
-            None => self.unreadable_lines += 1,
         }
-        self.unread.truncate(start);
+        opened.sort_unstable_by_key(|(offset, _)| *offset);
+        self.ready = opened.into_iter().map(|(_, places)| places).collect();
         Ok(true)
     }
 
-    fn load(&mut self, segment: u64) -> Result<(), Error> {
-        let path = self.log.segment_path(segment);
-        // File times are coarser than the clock.
-        let ended_before = |since: Timestamp| {
-            let modified = fs::metadata(&path).and_then(|file| file.modified()).ok();
-            modified
-                .and_then(|time| Timestamp::try_from(time).ok())
-                .is_some_and(|t| t.as_second() + 2 < since.as_second())
-        };
-        if !self.filter.since.is_some_and(ended_before) {
-            self.log.read_lines(segment, 0, &mut self.unread)?;
+    fn next_record(&mut self) -> Result<Option<Record>, Error> {
+        loop {
+            let Some(places) = self.ready.pop() else {
+                if self.advance()? {
+                    continue;
+                }
+                return Ok(None);
+            };
+            match Record::fold(self.lines.entries(&places)?) {
+                Some(record) if self.filter.matches(&record) => return Ok(Some(record)),
+                Some(_) => {}
+                None => self.unreadable_lines += 1,
+            }
         }
-        Ok(())
-    }
-
-    fn finish(&mut self, position: u64, id: RecordId) -> Option<Record> {
-        if self.groups.get(&id)?.oldest_decision != position {
-            return None;
-        }
-        let group = self.groups.remove(&id)?;
-        let entries = || group.entries.iter().rev().map(|entry| RawEntry(entry));
-        if !self.needles.iter().all(|needle| entries().any(|entry| entry.contains(needle))) {
-            return None;
-        }
-        let record = Record::fold(entries().filter_map(RawEntry::parse));
-        self.unreadable_lines += u64::from(record.is_none());
-        record.filter(|record| self.filter.matches(record))
     }
 }
 
@@ -160,19 +129,69 @@ impl Iterator for Records {
     type Item = Result<Record, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let settled = self.decisions.front().is_some_and(|(met, _)| self.position - met > LOOK_BACK_BYTES);
-            if !settled {
-                match self.read_line() {
-                    Ok(true) => continue,
-                    Ok(false) => {}
-                    Err(error) => return Some(Err(error)),
-                }
-            }
-            let (position, id) = self.decisions.pop_front()?;
-            if let Some(record) = self.finish(position, id) {
-                return Some(Ok(record));
-            }
+        self.next_record().transpose()
+    }
+}
+
+/// The ids in a segment whose records may match.
+fn candidates(log: &Log, index: &Index, filter: &Filter, bytes: &mut Vec<u8>) -> Result<Vec<RecordId>, Error> {
+    if !filter.may_match(&index.summary) {
+        return Ok(Vec::new());
+    }
+    let needles = filter.needles();
+    // Blocks are few, so their own lines are quicker to read than the segment.
+    if filter.blocked || needles.is_empty() {
+        let least = if filter.blocked { Mark::Block } else { Mark::Decision };
+        return Ok(index.rows()?.iter().filter(|row| row.is(least)).map(|row| row.id()).collect());
+    }
+    log.read_lines(index.segment, 0, bytes)?;
+    bytes.make_ascii_lowercase();
+    let holding = |needle: &String| -> HashSet<_> {
+        let (finder, mut from) = (memmem::Finder::new(needle), 0);
+        let lines = std::iter::from_fn(|| {
+            let line = line::around(bytes, from + finder.find(bytes.get(from..)?)?);
+            from = line.end + 1;
+            Some(&bytes[line])
+        });
+        lines.filter_map(|line| Line::parse(line)?.entry()?.id()).collect()
+    };
+    let mut ids = holding(&needles[0]);
+    for needle in &needles[1..] {
+        if !ids.is_empty() {
+            ids = &ids & &holding(needle);
         }
+    }
+    // A record that lies across two segments may have one word in each.
+    ids.extend(index.summary.strays.iter().map(|row| row.id()));
+    Ok(ids.into_iter().collect())
+}
+
+/// Reads single lines, and keeps the last segment open.
+pub(super) struct Lines {
+    log: Log,
+    open: Option<(u64, Option<File>)>,
+}
+
+impl Lines {
+    pub(super) fn new(log: &Log) -> Self {
+        Self { log: log.clone(), open: None }
+    }
+
+    /// Leaves out what has expired or been erased since it was indexed.
+    pub(super) fn entries(&mut self, places: &[Place]) -> Result<Vec<Entry>, Error> {
+        let (mut entries, mut bytes) = (Vec::with_capacity(places.len()), Vec::new());
+        for &(segment, row) in places {
+            if self.open.as_ref().is_none_or(|(open, _)| *open != segment) {
+                let path = self.log.segment_path(segment);
+                self.open = Some((segment, if_present(File::open(&path).at(&path))?));
+            }
+            let Some((_, Some(file))) = &self.open else { continue };
+            bytes.resize(row.length().min(line::MAX_BYTES), 0);
+            let length = file.read_at(&mut bytes, row.offset());
+            let length = length.or_else(|error| Err(error).at(&self.log.segment_path(segment)))?;
+            let entry = Line::parse(&bytes[..length]).and_then(|line| line.entry()?.parse());
+            entries.extend(entry.filter(|entry| entry.id == row.id()));
+        }
+        Ok(entries)
     }
 }

@@ -75,7 +75,7 @@ impl Fixture {
 
 #[test]
 fn layers_fold_into_one_record_and_the_stricter_wins() {
-    let it = fixture(small_segments());
+    let it = fixture(Limits { segment_bytes: 4000, ..Limits::default() });
     let (stopped, ran) = (RecordId::of_call("codex", "s", "1"), RecordId::of_call("codex", "s", "2"));
     it.log.append(&decision(stopped, Layer::Hook, "a", Execution::Released)).unwrap();
     it.log.append(&decision(ran, Layer::Hook, "b", Execution::Released)).unwrap();
@@ -266,4 +266,59 @@ fn a_version_1_line_is_read() {
     let line = format!(r#"{{"v":1,"seq":1,"prev":"{}","digest":"{digest}",{content}"#, "0".repeat(64));
     fs::write(it.log.segment_path(1), line + "\n").unwrap();
     assert_eq!((it.commands(), it.damage()), (vec!["ls".to_owned()], vec![Damage::HeadMissing]));
+}
+
+/// Records that lie across segments, and entries that come long after their decision.
+#[test]
+fn every_filter_finds_what_folding_the_whole_log_finds_with_or_without_indexes() {
+    for seed in 0..6 {
+        let (it, mut random) =
+            (fixture(Limits { segment_bytes: 8000, ..Limits::default() }), fastrand::Rng::with_seed(seed));
+        let mut written: Vec<Vec<Entry>> = Vec::new();
+        for number in 0..150 {
+            let execution =
+                |random: &mut fastrand::Rng| if random.u8(..12) == 0 { Execution::NotRun } else { Execution::Run };
+            let command = ["ls", "RM \"a b\"", "rm c\\d"][random.usize(..3)];
+            let mut entry = decision(RecordId::random(), Layer::Hook, command, execution(&mut random));
+            if let Event::Decision(judgement) = &mut entry.event {
+                (judgement.session, judgement.cwd) =
+                    (Some(format!("S{}", number / 40)), Some(format!("/p/{}x", number % 50)));
+            }
+            let again = Entry { time: entry.time, ..decision(entry.id, Layer::Shim, command, execution(&mut random)) };
+            written.push(vec![entry, again]);
+            written[number].iter().for_each(|entry| it.log.append(entry).unwrap());
+            let earlier = &mut written[random.usize(..=number)];
+            earlier.push(Entry::now(earlier[0].id, Event::Saved { files: number }));
+            it.log.append(earlier.last().unwrap()).unwrap();
+        }
+        let all: Vec<_> = written.iter().rev().map(|entries| Record::fold(entries.clone()).unwrap()).collect();
+        let filters = [
+            Filter::default(),
+            Filter { blocked: true, ..Filter::default() },
+            Filter { session: Some("S1".into()), ..Filter::default() },
+            Filter { session: Some("S2".into()), blocked: true, ..Filter::default() },
+            Filter { project: Some("/p/17x".into()), ..Filter::default() },
+            Filter { until: Some(all[100].time), ..Filter::default() },
+            Filter { text: Some("b\" Rm".into()), ..Filter::default() },
+            Filter { text: Some("c\\d /P/1".into()), ..Filter::default() },
+        ];
+        let indexes = it.places.state_dir.join("index");
+        let each_index =
+            |change: fn(PathBuf)| fs::read_dir(&indexes).unwrap().for_each(|file| change(file.unwrap().path()));
+        assert_eq!(fs::read_dir(&indexes).unwrap().count(), it.log.segments().unwrap().len() - 1);
+        let damages: [fn(PathBuf); 3] = [
+            drop,
+            |path| File::options().append(true).open(path).unwrap().write_all(b"x").unwrap(),
+            |path| fs::write(path, "").unwrap(),
+        ];
+        for damage in damages {
+            each_index(damage);
+            for filter in &filters {
+                let found: Vec<_> = it.log.newest_first(filter).unwrap().map(Result::unwrap).collect();
+                let wanted: Vec<_> = all.iter().filter(|record| filter.matches(record)).cloned().collect();
+                assert!(!wanted.is_empty() && found == wanted, "seed {seed}: {filter:?}");
+            }
+            assert_eq!(it.log.find(&written[3][0].id.to_string()[..9], 2).unwrap()[&written[3][0].id], written[3]);
+        }
+    }
 }
