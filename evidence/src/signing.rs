@@ -11,7 +11,8 @@ use crate::error::{At, Error, if_present};
 use crate::places::{publish, random_bytes};
 
 /// What a signature is for. It is signed along with the digest, so that one kind cannot pass for another.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Purpose {
     Export,
     Report,

@@ -11,6 +11,7 @@ mod codex_install;
 mod codex_route;
 mod confinement;
 mod differential;
+mod export;
 mod git;
 mod install_shell;
 mod languages;

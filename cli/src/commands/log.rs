@@ -1,17 +1,15 @@
 //! `groundstop log`: what ran and what did not.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use groundstop_evidence::{Change, Filter, Log, Record};
+use groundstop_evidence::{Change, Log, Record};
 use groundstop_preflight::printable;
-use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, Zoned};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::report::{self, Reported};
+use super::selection::Selection;
 
 const DEFAULT_LIMIT: usize = 50;
 const FOLLOW_BACKLOG: usize = 10;
@@ -27,27 +25,8 @@ const COMMAND_WIDTH: usize = 160;
 pub struct Args {
     #[command(subcommand)]
     subcommand: Option<Subcommand>,
-    /// Only what was blocked
-    #[arg(long)]
-    blocked: bool,
-    /// Only from this time on: 30m, 2h, 7d, today, yesterday, 2027-01-31, '2027-01-31 14:00'
-    #[arg(long, value_name = "TIME", value_parser = |text: &str| moment(text, Time::MIN))]
-    since: Option<Timestamp>,
-    /// Only up to this time. A date includes that whole day
-    #[arg(long, value_name = "TIME", value_parser = |text: &str| moment(text, Time::MAX))]
-    until: Option<Timestamp>,
-    /// Only this session: its id, or the start of it
-    #[arg(long, value_name = "ID")]
-    session: Option<String>,
-    /// Only this agent
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
-    /// Only what was done in or under this folder [default: the current one]
-    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = ".")]
-    project: Option<PathBuf>,
-    /// Only records with all these words in the command, its folder or a finding
-    #[arg(long, value_name = "WORDS")]
-    search: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
     /// The newest N records [default: 50, or all with --json, or 10 with --follow]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
@@ -64,27 +43,25 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Subcommand {
-    /// Check that no record was edited, removed, reordered or cut off
+    /// Check that no record was edited, removed, reordered or cut off, or check a signed file
     Verify(super::verify::Args),
+    /// Write records to a signed file that can be checked on another machine
+    Export(super::export::Args),
+    /// Print the public key that checks this machine's exports and reports
+    Key(super::export::KeyArgs),
 }
 
 pub fn run(args: &Args) -> ExitCode {
-    report::on_log(|log, out| match &args.subcommand {
-        Some(Subcommand::Verify(args)) => super::verify::run(args, log, out),
-        None if args.follow => follow(args, log, out),
-        None => list(args, log, out),
-    })
+    match &args.subcommand {
+        Some(Subcommand::Verify(args)) => super::verify::run(args),
+        Some(Subcommand::Export(args)) => report::on_output(|out| super::export::run(args, out)),
+        Some(Subcommand::Key(args)) => report::on_output(|out| super::export::print_key(args, out)),
+        None if args.follow => report::on_log(|log, out| follow(args, log, out)),
+        None => report::on_log(|log, out| list(args, log, out)),
+    }
 }
 
 impl Args {
-    fn filter(&self) -> io::Result<Filter> {
-        // A project may be gone, and its records still wanted.
-        let project = self.project.as_ref().map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)));
-        let (agent, session) = (self.agent.clone(), self.session.clone());
-        let Self { blocked, since, until, .. } = *self;
-        Ok(Filter { blocked, since, until, agent, session, text: self.search.clone(), project: project.transpose()? })
-    }
-
     fn print(&self, out: &mut dyn Write, record: &Record, zone: &TimeZone) -> io::Result<()> {
         if self.json { report::json_line(out, record) } else { writeln!(out, "{}", summary(record, zone)) }
     }
@@ -93,7 +70,7 @@ impl Args {
 fn list(args: &Args, log: &Log, out: &mut dyn Write) -> Reported {
     let by_default = args.limit.is_none() && !args.all && !args.json;
     let limit = args.limit.unwrap_or(if by_default { DEFAULT_LIMIT } else { usize::MAX });
-    let (mut records, zone, mut shown) = (log.newest_first(&args.filter()?)?, TimeZone::system(), 0);
+    let (mut records, zone, mut shown) = (log.newest_first(&args.selection.filter()?)?, TimeZone::system(), 0);
     for record in records.by_ref().take(limit) {
         args.print(out, &record?, &zone)?;
         shown += 1;
@@ -111,7 +88,7 @@ fn list(args: &Args, log: &Log, out: &mut dyn Write) -> Reported {
 }
 
 fn follow(args: &Args, log: &Log, out: &mut dyn Write) -> Reported {
-    let (filter, zone) = (args.filter()?, TimeZone::system());
+    let (filter, zone) = (args.selection.filter()?, TimeZone::system());
     // Started before the backlog is read, so that nothing falls between the two.
     let mut follower = log.follow()?;
     let backlog = log.newest_first(&filter)?.take(args.limit.unwrap_or(FOLLOW_BACKLOG));
@@ -155,7 +132,7 @@ fn summary(record: &Record, zone: &TimeZone) -> String {
         "{}  {}  {}  {:9}  {}  {}{saved}{}{command}",
         &record.id.to_string()[..SHORT_ID],
         report::local_time(record.time, zone),
-        record.verdict.decision,
+        report::decision(record.verdict.decision),
         report::ending(record),
         printable(&record.agent),
         users_say(record),
@@ -171,20 +148,4 @@ fn users_say(record: &Record) -> &'static str {
         (Some(_), _) => "(approved since)  ",
         (None, _) => "",
     }
-}
-
-/// A time in the past. A bare date is taken at `time_of_day`, local time.
-fn moment(text: &str, time_of_day: Time) -> Result<Timestamp, String> {
-    let now = Zoned::now();
-    let local = |time: DateTime| now.time_zone().to_timestamp(time);
-    let day = |date: Date| local(date.to_datetime(time_of_day));
-    let found = match text {
-        "today" => day(now.date()),
-        "yesterday" => now.date().yesterday().and_then(day),
-        _ if !text.contains([' ', 'T']) && text.contains('-') => text.parse().and_then(day),
-        _ => (text.parse::<Timestamp>()).or_else(|_| text.parse().and_then(local)).or_else(|_| {
-            text.parse::<Span>().and_then(|span| now.checked_sub(span.abs())).map(|then| then.timestamp())
-        }),
-    };
-    found.map_err(|_| "give a time such as 30m, 2h, 7d, today, 2027-01-31 or '2027-01-31 14:00'".to_owned())
 }

@@ -3,6 +3,7 @@
 pub mod allow;
 pub mod check;
 pub mod doctor;
+mod export;
 pub mod forget;
 pub mod hook;
 pub mod install;
@@ -10,6 +11,8 @@ pub mod log;
 pub mod mcp;
 pub mod policy;
 mod report;
+mod selection;
 pub mod show;
 pub mod undo;
 mod verify;
+mod verify_file;

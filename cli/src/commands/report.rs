@@ -3,9 +3,12 @@
 use std::error::Error;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
+use anstream::{AutoStream, ColorChoice};
+use clap::builder::styling::{AnsiColor, Style};
 use groundstop_evidence::{Log, Places, Record};
-use groundstop_preflight::printable;
+use groundstop_preflight::{Decision, printable};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
@@ -42,16 +45,39 @@ pub fn note(text: &str) {
     writeln!(io::stderr(), "groundstop: {}", printable(text)).ok();
 }
 
-/// JSON lets some characters stand that can steer a terminal. They are escaped too.
 pub fn json_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
-    let json = serde_json::to_string(value)?;
-    let mut from = 0;
-    for (at, character) in json.match_indices(|c: char| c >= '\x7f').filter(|(_, c)| printable(c) != *c) {
-        out.write_all(&json.as_bytes()[from..at])?;
-        character.encode_utf16().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
-        from = at + character.len();
+    writeln!(out, "{}", groundstop_evidence::printable_json(value)?)
+}
+
+pub fn counted(count: u64, one: &str, several: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { several })
+}
+
+pub fn decision(decision: Decision) -> String {
+    let word = decision.to_string();
+    match decision {
+        Decision::Allowed => reassuring(&word),
+        Decision::Caution => cautioning(&word),
+        Decision::Blocked => alarming(&word),
     }
-    writeln!(out, "{}", &json[from..])
+}
+
+pub fn reassuring(text: &str) -> String {
+    painted(text, AnsiColor::Green.on_default())
+}
+
+pub fn cautioning(text: &str) -> String {
+    painted(text, AnsiColor::Yellow.on_default())
+}
+
+pub fn alarming(text: &str) -> String {
+    painted(text, AnsiColor::Red.on_default().bold())
+}
+
+/// For standard output, which has colour only on a terminal and without `NO_COLOR`.
+fn painted(text: &str, style: Style) -> String {
+    static HAS_COLOUR: LazyLock<bool> = LazyLock::new(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
+    if *HAS_COLOUR { format!("{style}{text}{style:#}") } else { text.to_owned() }
 }
 
 pub fn local_time(time: Timestamp, zone: &TimeZone) -> String {

@@ -1,6 +1,7 @@
 //! `groundstop log verify`.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use groundstop_evidence::{Log, Verification};
@@ -9,13 +10,34 @@ use groundstop_preflight::printable;
 use super::report::{self, Reported};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  groundstop log verify
+  groundstop log verify session.jsonl --key 3b6a27bc…")]
 pub struct Args {
+    /// An export or a report to check, instead of this machine's log
+    file: Option<PathBuf>,
+    /// The public key that FILE must be signed with, as `groundstop log key` prints it
+    #[arg(long, requires = "file", value_parser = public_key)]
+    key: Option<String>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(args: &Args, log: &Log, out: &mut dyn Write) -> Reported {
+fn public_key(text: &str) -> Result<String, &'static str> {
+    let key = text.trim();
+    let well_formed = key.len() == 64 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
+    well_formed.then(|| key.to_owned()).ok_or("a key is 64 hexadecimal digits")
+}
+
+pub fn run(args: &Args) -> ExitCode {
+    match &args.file {
+        Some(file) => report::on_output(|out| super::verify_file::run(file, args.key.as_deref(), args.json, out)),
+        None => report::on_log(|log, out| check_log(args, log, out)),
+    }
+}
+
+fn check_log(args: &Args, log: &Log, out: &mut dyn Write) -> Reported {
     let found = log.verify()?;
     // A closed pipe must not turn damage into success.
     report::unless_closed(if args.json { report::json_line(out, &found) } else { describe(out, &found) })?;
@@ -23,8 +45,9 @@ pub fn run(args: &Args, log: &Log, out: &mut dyn Write) -> Reported {
 }
 
 fn describe(out: &mut dyn Write, found: &Verification) -> io::Result<()> {
-    let entries = format!("{} {}", found.entries, if found.entries == 1 { "entry" } else { "entries" });
-    writeln!(out, "The log is {}: {entries} checked.", if found.intact { "intact" } else { "DAMAGED" })?;
+    let entries = report::counted(found.entries, "entry", "entries");
+    let state = if found.intact { report::reassuring("intact") } else { report::alarming("DAMAGED") };
+    writeln!(out, "The log is {state}: {entries} checked.")?;
     for problem in &found.problems {
         let line = problem.line.map(|line| format!(":{line}")).unwrap_or_default();
         writeln!(out, "  {}{line}: {}", printable(&problem.file), problem.damage)?;

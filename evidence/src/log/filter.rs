@@ -4,22 +4,32 @@ use std::path::{Path, PathBuf};
 
 use groundstop_preflight::Decision;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::index::Summary;
 use crate::Record;
+use crate::json::as_in_json;
 
 /// The default is all of them.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Filter {
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub blocked: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
     /// A session's id, or the start of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
     /// Records whose workspace or working directory is this folder or is under it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<PathBuf>,
     /// Words that must each be in the command, its folder, a finding or a refused call, in either ASCII case.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
 }
 
@@ -68,9 +78,4 @@ fn searched(record: &Record) -> impl Iterator<Item = String> {
     });
     let refused = record.refused.iter().flat_map(|refused| [&refused.program, &refused.path, &refused.rule]);
     [&record.command].into_iter().chain(&record.also_seen).chain(&record.cwd).chain(refused).cloned().chain(findings)
-}
-
-fn as_in_json(text: &str) -> String {
-    let quoted = serde_json::Value::from(text).to_string();
-    quoted[1..quoted.len() - 1].to_owned()
 }
