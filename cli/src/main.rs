@@ -4,11 +4,18 @@ mod commands;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A guard for coding agents.
+///
+/// Whatever an agent runs is harmless, undoable or blocked, and on the record.
 #[derive(Parser)]
 #[command(version)]
+#[command(after_help = "Examples:
+  groundstop install codex
+  groundstop log --blocked
+  groundstop undo --dry-run
+  groundstop check 'rm -rf $HOME/..'")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -21,12 +28,23 @@ enum Command {
     /// List, test and trust the rules
     Policy(commands::policy::Args),
     /// Put the guard in front of an agent
+    #[command(after_help = "Examples:
+  groundstop install codex
+  groundstop install shell --dry-run")]
     Install(commands::install::Args),
     /// Take out what `install` added
+    #[command(after_help = "Examples:
+  groundstop uninstall codex
+  groundstop uninstall shell --dry-run")]
     Uninstall(commands::install::Args),
     /// Prove that the guard is live, or name the cause
+    #[command(after_help = "Examples:
+  groundstop doctor
+  groundstop doctor codex --json")]
     Doctor(commands::doctor::Args),
     /// Answer an agent's hook: JSON on standard input
+    #[command(after_help = "Examples:
+  groundstop hook codex < call.json")]
     Hook(commands::hook::Args),
     #[command(hide = true)]
     Relay(commands::hook::RelayArgs),
@@ -41,7 +59,13 @@ enum Command {
     /// Erase a record and the files that it saved
     Forget(commands::forget::Args),
     /// Serve the guarded tools to an agent over standard input and output
+    #[command(after_help = "Examples:
+  groundstop mcp    # as the command of a server in your agent's settings")]
     Mcp(commands::mcp::Args),
+    /// Print a script that completes this command in your shell
+    Completions(commands::manual::CompletionsArgs),
+    /// Print the manual page
+    Man(commands::manual::ManArgs),
 }
 
 fn main() -> ExitCode {
@@ -62,5 +86,7 @@ fn main() -> ExitCode {
         Command::Undo(args) => commands::undo::run(&args),
         Command::Forget(args) => commands::forget::run(&args),
         Command::Mcp(args) => commands::mcp::run(&args),
+        Command::Completions(args) => commands::manual::completions(&args, Cli::command()),
+        Command::Man(_) => commands::manual::man(Cli::command()),
     }
 }

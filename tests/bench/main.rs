@@ -4,6 +4,7 @@
 //! how often. Everything happens in a throwaway home, and nothing that is executed reaches outside it.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a benchmark fails by panicking")]
 
+mod long_log;
 mod measure;
 mod place;
 mod workloads;
@@ -16,7 +17,6 @@ use place::{Bulk, Place};
 const GROUNDSTOP: &str = env!("CARGO_BIN_EXE_groundstop");
 const SHIM: &str = env!("CARGO_BIN_EXE_groundstop-sh");
 const DEFAULT_RUNS: usize = 500;
-const MAX_LARGE_RUNS: usize = 30;
 
 struct Row {
     name: &'static str,
@@ -24,6 +24,14 @@ struct Row {
     baseline: Subject,
     goal: Option<Goal>,
     bulk: Vec<Bulk>,
+    /// Whatever else the place needs. It is not timed.
+    setup: fn(&mut Place),
+}
+
+impl Row {
+    fn new(name: &'static str, subject: Subject, baseline: Subject, goal: Option<Goal>) -> Self {
+        Self { name, subject, baseline, goal, bulk: Vec::new(), setup: |_| {} }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -38,14 +46,9 @@ fn rows() -> Vec<Row> {
     let hook = |command: &str| Subject::Hook { command: command.to_owned(), blocked: false };
     let check = |command: &str| Subject::process(&[GROUNDSTOP, "check", command]);
     let mcp = |command: &str| Subject::Preflight { command: command.to_owned() };
-    let against_true =
-        |name, subject, goal| Row { name, subject, baseline: Subject::process(&["/bin/true"]), goal, bulk: Vec::new() };
-    let shim = |name, args: &[&str], goal| Row {
-        name,
-        subject: Subject::process(&[&[SHIM], args].concat()),
-        baseline: Subject::process(&[&["bash"], args].concat()),
-        goal,
-        bulk: Vec::new(),
+    let against_true = |name, subject, goal| Row::new(name, subject, Subject::process(&["/bin/true"]), goal);
+    let shim = |name, args: &[&str], goal| {
+        Row::new(name, Subject::process(&[&[SHIM], args].concat()), Subject::process(&[&["bash"], args].concat()), goal)
     };
     let hook_goal = Some(Goal { ratio: 3.0, slack: 0.0, mebibytes: Some(8.0) });
     let shim_goal = Some(Goal { ratio: 3.0, slack: 0.0, mebibytes: None });
@@ -60,11 +63,8 @@ fn rows() -> Vec<Row> {
         (0..1000).map(|step| format!("name=\"step {step}\"; [ -n \"$name\" ] && : \"$name\"\n")).collect();
 
     let against_status = |name, command, bulk: &[Bulk], goal| Row {
-        name,
-        subject: hook(command),
-        baseline: Subject::process(&["git", "status"]),
-        goal,
         bulk: bulk.to_vec(),
+        ..Row::new(name, hook(command), Subject::process(&["git", "status"]), goal)
     };
     let status_goal = Some(Goal { ratio: 1.0, slack: 10.0, mebibytes: None });
     let tracked = Bulk(50_000, |n| format!("src/{}/{}/{n}.rs", n % 50, n % 1000));
@@ -82,6 +82,7 @@ fn rows() -> Vec<Row> {
         baseline: deleting("bash"),
         goal: Some(Goal { ratio: 4.0, slack: 0.0, mebibytes: None }),
         bulk: vec![found],
+        setup: |_| {},
     };
 
     vec![
@@ -128,18 +129,24 @@ fn main() {
     let words: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
     let runs = env::var("GROUNDSTOP_BENCH_RUNS").map_or(DEFAULT_RUNS, |runs| runs.parse().expect("a number of runs"));
     let build = if cfg!(debug_assertions) { "a debug build, so not representative" } else { "an optimised build" };
-    println!("{runs} runs of each (at most {MAX_LARGE_RUNS} of a large job), in {build}.\n");
+    println!(
+        "{runs} runs of each (of a large job, as many as fit in {} s), in {build}.\n",
+        measure::ROW_TIME.as_secs()
+    );
     println!("| {:<32} | Baseline  | Median ms |  Ratio | p99 ms | p99 ratio | Peak MiB | Goal |", "Case");
     println!("|{:-<34}|-----------|----------:|-------:|-------:|----------:|---------:|------|", "");
-    for row in rows().iter().chain(&workloads::rows()).filter(|row| words.iter().all(|word| row.name.contains(*word))) {
+    for row in [rows(), workloads::rows(), long_log::rows()]
+        .iter()
+        .flatten()
+        .filter(|row| words.iter().all(|word| row.name.contains(*word)))
+    {
         report(row, runs);
     }
 }
 
 fn report(row: &Row, runs: usize) {
-    let place = Place::new(&row.bulk);
-    let is_quick = row.bulk.is_empty() && !matches!(row.subject, Subject::Work { .. });
-    let runs = if is_quick { runs } else { runs.min(MAX_LARGE_RUNS) };
+    let mut place = Place::new(&row.bulk);
+    (row.setup)(&mut place);
     let (mut subject, mut baseline) = (row.subject.start(&place), row.baseline.start(&place));
     let [ours, theirs] = Times::interleaved([&mut subject, &mut baseline], runs);
     let (ratio, mebibytes) = (ours.median() / theirs.median(), subject.peak_mebibytes());
@@ -147,8 +154,9 @@ fn report(row: &Row, runs: usize) {
         let met = ours.median() <= theirs.median() * goal.ratio + goal.slack
             && goal.mebibytes.is_none_or(|limit| mebibytes < limit);
         let memory = goal.mebibytes.map_or_else(String::new, |limit| format!(", {limit} MiB"));
-        let slack = if goal.slack > 0.0 { format!(" + {} ms", goal.slack) } else { String::new() };
-        format!("{}x{slack}{memory}: {}", goal.ratio, if met { "met" } else { "MISSED" })
+        let terms = [(goal.ratio, "x"), (goal.slack, " ms")].into_iter().filter(|(amount, _)| *amount > 0.0);
+        let time = terms.map(|(amount, unit)| format!("{amount}{unit}")).collect::<Vec<_>>().join(" + ");
+        format!("{time}{memory}: {}", if met { "met" } else { "MISSED" })
     });
     println!(
         "| {:<32} | {:<9} | {:>9.2} | {ratio:>5.2}x | {:>6.2} | {:>8.2}x | {mebibytes:>8.1} | {goal} |",

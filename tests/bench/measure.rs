@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use wait4::Wait4;
@@ -14,6 +14,8 @@ use crate::place::Place;
 /// Makes the benchmark's binary run the rest of its arguments and print their peak memory.
 pub const WEIGH: &str = "--weigh";
 const WARM_UP_RUNS: usize = 10;
+const FEWEST_RUNS: usize = 4;
+pub const ROW_TIME: Duration = Duration::from_secs(15);
 const MEBIBYTE: f64 = 1024.0 * 1024.0;
 
 pub enum Subject {
@@ -161,14 +163,14 @@ impl Drop for Started<'_> {
 impl Times {
     pub fn interleaved(subjects: [&mut Started<'_>; 2], runs: usize) -> [Self; 2] {
         let mut times = [Vec::new(), Vec::new()];
-        let warm_up = WARM_UP_RUNS.min(runs.div_ceil(5));
-        for run in 0..warm_up + runs {
+        let start = Instant::now();
+        for run in (0..WARM_UP_RUNS + runs).take_while(|&run| run < FEWEST_RUNS || start.elapsed() < ROW_TIME) {
             for turn in [run % 2, 1 - run % 2] {
                 times[turn].push(subjects[turn].time());
             }
         }
         times.map(|mut times| {
-            times.drain(..warm_up);
+            times.drain(..WARM_UP_RUNS.min(times.len() / 4));
             times.sort_by(f64::total_cmp);
             Self(times)
         })

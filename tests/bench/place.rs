@@ -1,5 +1,6 @@
 //! A throwaway home with a repository in it.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -9,6 +10,7 @@ use tempfile::TempDir;
 pub struct Place {
     pub home: TempDir,
     pub project: PathBuf,
+    pub variables: Vec<(&'static str, OsString)>,
 }
 
 /// What a large repository has besides, as a number of files and the path of each.
@@ -18,7 +20,7 @@ pub struct Bulk(pub usize, pub fn(usize) -> String);
 impl Place {
     pub fn new(bulk: &[Bulk]) -> Self {
         let home = tempfile::tempdir().unwrap();
-        let place = Self { project: home.path().join("project"), home };
+        let place = Self { project: home.path().join("project"), home, variables: Vec::new() };
         let few =
             [(".gitignore", "target/\nnode_modules/\n"), ("src/main.rs", "fn main() {}\n"), ("target/debug/app", "")];
         let many = bulk.iter().flat_map(|Bulk(count, name)| (0..*count).map(name)).map(|name| (name, "text\n"));
@@ -44,7 +46,7 @@ impl Place {
         let found = env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file());
         let mut command = Command::new(found.expect(program));
         command.env_clear().env("PATH", path).env("HOME", self.home.path()).current_dir(&self.project);
-        command.stdin(Stdio::null()).stdout(Stdio::null());
+        command.envs(self.variables.iter().cloned()).stdin(Stdio::null()).stdout(Stdio::null());
         command
     }
 }

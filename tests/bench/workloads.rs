@@ -26,7 +26,7 @@ pub fn rows() -> Vec<Row> {
             prepare: prepare.to_owned(),
         };
         let goal = Some(Goal { ratio, slack: 0.0, mebibytes: None });
-        Row { name, subject: work(SHIM), baseline: work("bash"), goal, bulk: Vec::new() }
+        Row::new(name, work(SHIM), work("bash"), goal)
     };
     let files = |folder: &str| {
         format!(

@@ -13,6 +13,7 @@ mod confinement;
 mod differential;
 mod export;
 mod git;
+mod habits;
 mod install_shell;
 mod languages;
 mod log;

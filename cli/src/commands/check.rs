@@ -14,6 +14,10 @@ use serde::Serialize;
 use super::report;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  groundstop check 'git reset --hard'
+  groundstop check --json --cwd ~/project 'rm -rf build'
+  groundstop check < cleanup.sh")]
 pub struct Args {
     /// The command, quoted so that your shell leaves it alone. Without it, standard input is read
     command: Option<OsString>,
@@ -72,7 +76,8 @@ fn print(args: &Args, verdict: &Verdict, command: &str) -> io::Result<()> {
     if args.json {
         report::json_line(&mut out, &Report { verdict, changes })?;
     } else {
-        writeln!(out, "{}", Refusal { verdict, command, id: None })?;
+        let words = Refusal { verdict, command, id: None }.to_string();
+        writeln!(out, "{}", words.replacen(&verdict.decision.to_string(), &report::decision(verdict.decision), 1))?;
         for Change { path, effect } in changes.unwrap_or_default() {
             writeln!(out, "{effect} {}", groundstop_preflight::printable(&path.to_string_lossy()))?;
         }

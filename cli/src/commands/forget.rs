@@ -8,6 +8,8 @@ use groundstop_shim::approve::Person;
 use super::{report, show};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  groundstop forget 3fa9c1")]
 pub struct Args {
     /// The record's id, or enough of its start to be unique
     #[arg(value_parser = show::id_prefix)]

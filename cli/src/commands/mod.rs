@@ -8,6 +8,7 @@ pub mod forget;
 pub mod hook;
 pub mod install;
 pub mod log;
+pub mod manual;
 pub mod mcp;
 pub mod policy;
 mod report;

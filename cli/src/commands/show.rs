@@ -13,6 +13,9 @@ use super::report;
 const MAX_CANDIDATES: usize = 5;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  groundstop show 3fa9c1
+  groundstop show --json 3fa9c1")]
 pub struct Args {
     /// The record's id, or enough of its start to be unique
     #[arg(value_parser = id_prefix)]
@@ -75,7 +78,7 @@ fn describe_saves(out: &mut dyn Write, id: RecordId) -> io::Result<()> {
 
 fn describe(out: &mut dyn Write, record: &Record, entries: &[Entry]) -> io::Result<()> {
     let (verdict, zone) = (&record.verdict, TimeZone::system());
-    writeln!(out, "{}, {} (executed: {})\n", verdict.decision, verdict.execution, verdict.executed)?;
+    writeln!(out, "{}, {} (executed: {})\n", report::decision(verdict.decision), verdict.execution, verdict.executed)?;
     quote(out, &record.command)?;
     for text in &record.also_seen {
         writeln!(out, "Another layer saw:\n")?;

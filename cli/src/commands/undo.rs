@@ -11,6 +11,11 @@ use super::report;
 use super::show::id_prefix;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  groundstop undo --dry-run
+  groundstop undo 3fa9c1
+  groundstop undo --path src/main.rs
+  groundstop undo --session")]
 pub struct Args {
     /// The record's id, or the start of it. By default, the last command in this project that changed something
     #[arg(value_parser = id_prefix)]

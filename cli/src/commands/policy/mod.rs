@@ -15,6 +15,10 @@ use super::report::{self, Reported};
 use sample::Sample;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  groundstop policy
+  groundstop policy test
+  groundstop policy trust")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
