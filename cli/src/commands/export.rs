@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use groundstop_evidence::{Exported, Key, Places, export};
-use groundstop_shim::undo::Starter;
+use groundstop_shim::approve::Person;
 
 use super::report::{self, Reported};
 use super::selection::Selection;
@@ -62,8 +62,6 @@ pub fn print_key(args: &KeyArgs, out: &mut dyn Write) -> Reported {
 }
 
 fn places_of_person() -> Result<Places, Box<dyn std::error::Error>> {
-    if !Starter::find().is_person() {
-        return Err("only the user may use the signing key".into());
-    }
+    Person::find()?;
     Ok(Places::find()?)
 }

@@ -12,7 +12,7 @@ use super::report::{self, Reported};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   groundstop log verify
-  groundstop log verify session.jsonl --key 3b6a27bc…")]
+  groundstop log verify session.jsonl")]
 pub struct Args {
     /// An export or a report to check, instead of this machine's log
     file: Option<PathBuf>,
