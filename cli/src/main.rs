@@ -49,7 +49,7 @@ enum Command {
     #[command(hide = true)]
     Relay(commands::hook::RelayArgs),
     /// List what ran and what was blocked, newest first
-    Log(commands::log::Args),
+    Log(Box<commands::log::Args>),
     /// Show one record in full
     Show(commands::show::Args),
     /// Let a blocked command run once, or always

@@ -18,9 +18,9 @@ use super::{report, show};
 #[command(after_help = "It shows what would be lost, and asks at the terminal. It runs nothing: the agent tries again.
 
 Examples:
-  groundstop log --blocked          Find the id
-  groundstop allow 3fa9             Allow one run, within 10 minutes
-  groundstop allow 3fa9 --always    Add this command, folder and target to your policy")]
+  groundstop log --blocked          # Find the id
+  groundstop allow 3fa9             # Allow one run, within 10 minutes
+  groundstop allow 3fa9 --always    # Add this command, folder and target to your policy")]
 pub struct Args {
     /// The record's id, or enough of its start to be unique
     #[arg(value_parser = show::id_prefix)]
