@@ -69,6 +69,7 @@ fn fill(log: &Log) {
             workspace: folder,
             command: COMMANDS[number as usize % COMMANDS.len()].to_owned(),
             policy_digest: Some("0123456789abcdef".to_owned()),
+            seal: None,
             verdict: if is_blocked { Verdict::fault(Fault::Limit, "it is nested too deeply") } else { verdict },
         }));
         let protection = Protection { backstop: Backstop::Full, landlock_abi: Some(6), reason: None };
