@@ -8,6 +8,10 @@ use groundstop_preflight::{Dialect, Environment, Workspace};
 pub trait Protocol {
     /// The agent's name in the log and on the command line.
     const AGENT: &'static str;
+    /// What to print to let a call go on, if silence does not do that.
+    const CONSENT: Option<&'static str> = None;
+    /// For an agent that blocks a call if its hook dies, but not if it hangs.
+    const GIVES_UP_AFTER_SECONDS: Option<u32> = None;
     type Message: Message;
 
     /// Fails with the cause if `input` is not something that the agent would send.
@@ -23,6 +27,25 @@ pub struct Denial {
     pub reason: String,
     /// The answer may not be understood, so block by exit status 2 as well, with the reason on standard error.
     pub by_exit_status: bool,
+}
+
+impl Denial {
+    /// The form that Codex and Claude Code share.
+    pub(crate) fn of_tool_use(reason: &str, by_exit_status: bool) -> Self {
+        let answer = serde_json::json!({"hookSpecificOutput": {
+            "hookEventName": "PreToolUse",
+            "permissionDecision": "deny",
+            "permissionDecisionReason": reason,
+        }});
+        Self { answer: answer.to_string(), reason: reason.to_owned(), by_exit_status }
+    }
+}
+
+/// What Codex and Claude Code tell a hook before a shell command, but for the session and the folder.
+pub fn shell_call(id: &str, command: &str) -> serde_json::Value {
+    serde_json::json!({
+        "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": id,
+    })
 }
 
 pub trait Message {
@@ -42,6 +65,11 @@ pub trait Message {
 
     /// Whether the agent's commands go on to the shim, which then needs a relay.
     fn is_routed(&self) -> bool;
+
+    /// Whether a layer that sees the call later is not told its id, and must find that by the call's text.
+    fn needs_ticket(&self, _call: &Call<'_>) -> bool {
+        false
+    }
 }
 
 pub enum Event<'a> {
@@ -59,12 +87,26 @@ pub enum Event<'a> {
 pub struct Call<'a> {
     pub id: Option<&'a str>,
     pub cwd: &'a std::path::Path,
+    /// A command, a patch, or a file tool's path.
     pub text: &'a str,
     pub tool: Tool,
+}
+
+impl Call<'_> {
+    /// A file tool's path as Node resolves it: `..` takes off a name, whether or not that is a link.
+    pub fn path(&self) -> String {
+        let path = self.cwd.join(crate::client::message::in_home(self.text.into()));
+        path_clean::clean(path).to_string_lossy().into_owned()
+    }
 }
 
 #[derive(Clone, Copy)]
 pub enum Tool {
     Shell(Dialect),
     Patch,
+    Write,
+    Edit,
+    Delete,
+    /// Shows the model what is in a file, or under a folder.
+    Read,
 }

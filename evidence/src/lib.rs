@@ -16,6 +16,7 @@ mod reserve;
 mod session;
 mod signing;
 mod store;
+mod tickets;
 
 pub use approval::{Approval, Approvals, Claim, Given, Grant, Leave, Scope};
 pub use entry::{Entry, Event, Judgement, Layer, Outcome, RecordId};
@@ -31,3 +32,4 @@ pub use redact::{MARK as REDACTED, redact};
 pub use session::Session;
 pub use signing::{Key, Purpose, Signature};
 pub use store::{Act, Content, Need, Plan, RawPath, SavedFile, Saves, Step, Store};
+pub use tickets::{Ticket, Tickets};

@@ -77,7 +77,7 @@ pub(crate) fn expire(state_dir: &Path, age: Duration) {
     }
 }
 
-fn path(places: &Places, agent: &str, id: &str) -> PathBuf {
+pub(crate) fn path(places: &Places, agent: &str, id: &str) -> PathBuf {
     places.state_dir.join(FOLDER).join(Session::key(agent, id) + ".json")
 }
 

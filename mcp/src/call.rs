@@ -1,7 +1,7 @@
 //! One tool call from start to end: put the caller's sandbox back, judge, record, act, record the outcome.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use groundstop_evidence::{Entry, Event, Outcome};
@@ -125,7 +125,7 @@ async fn carry_out(client: &Client, mut job: Job, acts: bool, cancelled: &Cancel
     let mut variables =
         worker.as_ref().map_or_else(|_| Variables::of_this_process(), |worker| worker.variables.clone());
     job.more_variables = variables.complete(&job.cwd, client.codex.iter().flat_map(Codex::shell_variables).collect());
-    let guard_paths: Vec<PathBuf> = client.codex.iter().flat_map(Codex::guard_paths).collect();
+    let guard_paths = client.guard_paths();
     let objection = worker.as_ref().err().cloned();
     let caller = Caller {
         cwd: Some(&job.cwd),

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, io};
 
+use groundstop_agents::claude::{self, Claude};
+use groundstop_agents::client::Client as _;
 use groundstop_agents::codex::AGENT;
 use groundstop_evidence::{Error, Layer, Places, RecordId, Session};
 use groundstop_preflight::Workspace;
@@ -37,6 +39,7 @@ pub struct Client {
     pub session: String,
     call_id: Option<String>,
     pub codex: Option<Codex>,
+    claude: Option<Claude>,
 }
 
 impl Client {
@@ -44,8 +47,13 @@ impl Client {
         let codex = Codex::calling(name, meta);
         let text = |key| meta.get(key)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
         let name = if codex.is_some() { AGENT } else { name.filter(|name| !name.is_empty()).unwrap_or("mcp") };
-        let session = text("sessionId").unwrap_or_else(|| origin.session.clone());
-        Self { origin, agent: name.to_owned(), session, call_id: text("callId"), codex }
+        let claude = (name == "claude-code").then(Claude::of_this_process);
+        let (agent, session, call_id) = match claude {
+            Some(_) => (claude::AGENT, env::var(claude::SESSION_VARIABLE).ok(), text("claudecode/toolUseId")),
+            None => (name, text("sessionId"), text("callId")),
+        };
+        let session = session.unwrap_or_else(|| origin.session.clone());
+        Self { origin, agent: agent.to_owned(), session, call_id, codex, claude }
     }
 
     /// The folder that the session works in. No argument of a call moves it.
@@ -54,10 +62,23 @@ impl Client {
     }
 
     pub fn workspace(&self) -> Workspace {
+        if let Some(claude) = &self.claude {
+            return claude.workspace(self.folder());
+        }
         let mut workspace = Workspace::begun_in(self.folder());
         let writable = self.codex.iter().flat_map(Codex::writable_folders);
         workspace.added = writable.filter(|folder| !folder.starts_with(&workspace.root)).collect();
         workspace
+    }
+
+    pub fn guard_paths(&self) -> Vec<PathBuf> {
+        let claudes = self.claude.iter().flat_map(|claude| claude.guard_paths(self.folder()));
+        self.codex.iter().flat_map(Codex::guard_paths).chain(claudes).collect()
+    }
+
+    /// Whether the client has a sandbox that the server cannot put back.
+    fn keeps_its_sandbox(&self) -> bool {
+        self.claude.as_ref().is_some_and(|claude| claude.is_sandboxed(self.folder()))
     }
 
     /// Usually a hook has stored the session already.
@@ -85,6 +106,12 @@ impl Client {
 
     /// The command that starts a worker with no more rights than the client's own commands have.
     pub fn worker_command(&self) -> Result<Command, String> {
+        if self.keeps_its_sandbox() {
+            return Err(
+                "Claude Code's sandbox is on, and this server is outside it; Bash, Write and Edit are guarded too"
+                    .into(),
+            );
+        }
         let mut command = match &self.codex {
             Some(codex) => codex.sandboxed(&self.origin.program)?,
             None => Command::new(&self.origin.program),

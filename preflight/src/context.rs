@@ -37,6 +37,14 @@ pub enum Action<'a> {
         path: &'a str,
         append: bool,
     },
+    /// A change that starts from the file's present content.
+    Edit {
+        path: &'a str,
+    },
+    /// Shows the agent what is in a file, or under a folder.
+    Read {
+        path: &'a str,
+    },
 }
 
 impl<'a> Action<'a> {
@@ -52,6 +60,8 @@ impl<'a> Action<'a> {
             Self::Move { from, to } => vec!["move", from, to],
             Self::Write { path, append: false } => vec!["write_file", path],
             Self::Write { path, append: true } => vec!["write_file", "--append", path],
+            Self::Edit { path } => vec!["edit_file", path],
+            Self::Read { path } => vec!["read_file", path],
         };
         shell_words::join(words).into()
     }

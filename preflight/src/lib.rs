@@ -95,6 +95,11 @@ fn evaluate(action: &Action<'_>, run: &mut Run<'_>, mut state: State, whole: &Sp
         Action::Patch { .. } => patch::apply(run, &mut state, whole),
         Action::Delete { path, recursive } => drop(run.delete(&mut state, &arg(path), recursive)),
         Action::Move { from, to } => patch::move_file(run, &mut state, &arg(from), &arg(to)),
+        Action::Edit { path } => patch::write_file(run, &mut state, &arg(path), Write::Edit),
+        Action::Read { path } => {
+            let secret = run.secret_at(&mut state, &arg(path)).unwrap_or_default();
+            run.expose(&state, &secret);
+        }
         Action::Write { path, append } => {
             patch::write_file(run, &mut state, &arg(path), if append { Write::Append } else { Write::Overwrite })
         }

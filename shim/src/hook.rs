@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Read};
 
 use groundstop_agents::hook::{Call, Denial, Event, Message, Protocol, Tool};
 use groundstop_agents::route;
-use groundstop_evidence::{Layer, Places, RecordId, Session, Store};
+use groundstop_evidence::{Layer, Places, RecordId, Session, Store, Tickets};
 use groundstop_preflight::{Action, Fault, MAX_COMMAND_BYTES, Shell};
 
 use crate::gate::{self, Admission, Caller};
@@ -17,6 +17,9 @@ const SHOWN_BYTES: usize = 1024;
 
 /// How to block the call, or `None` to let the agent go on.
 pub fn answer<P: Protocol>(input: impl Read) -> Option<Denial> {
+    if let Some(seconds) = P::GIVES_UP_AFTER_SECONDS {
+        crate::sys::die_after(seconds);
+    }
     let anonymous = Caller::new(P::AGENT, Layer::Hook);
     let refusal = gate::caught(|| decide::<P>(anonymous, input))
         .unwrap_or_else(|panic| refusal(&gate::refuse(&anonymous, "", Fault::Internal, panic)));
@@ -71,13 +74,22 @@ fn judge(caller: Caller<'_>, message: &impl Message, call: &Call<'_>) -> Option<
     let begun = follow_session(&caller, message, &Event::SessionStarted);
     let unstored = begun.is_err().then(|| message.workspace());
     let caller = Caller { workspace: unstored.as_ref(), ..caller };
-    let shell;
+    let (shell, path);
     let action = match call.tool {
         Tool::Shell(dialect) => {
             shell = Shell { dialect, ..Shell::default() };
             Action::Command { text: call.text, shell: &shell }
         }
         Tool::Patch => Action::Patch { text: call.text },
+        file_tool => {
+            path = call.path();
+            match file_tool {
+                Tool::Edit => Action::Edit { path: &path },
+                Tool::Delete => Action::Delete { path: &path, recursive: false },
+                Tool::Read => Action::Read { path: &path },
+                _ => Action::Write { path: &path, append: false },
+            }
+        }
     };
     // Without a stored session, the next call could move the workspace.
     if let Err(error) = begun
@@ -87,9 +99,9 @@ fn judge(caller: Caller<'_>, message: &impl Message, call: &Call<'_>) -> Option<
         return refusal(&gate::refuse(&caller, call.text, Fault::Evidence, cause));
     }
     let admission = gate::admit(&caller, &action);
-    if !admission.is_blocked() && matches!(call.tool, Tool::Shell(_)) {
+    if !admission.is_blocked() {
         // A shim that needs the relay and finds none refuses the command itself.
-        prepare_for_shim(&caller, message).ok();
+        release(&caller, message, call).ok();
     }
     refusal(&admission)
 }
@@ -106,6 +118,7 @@ fn follow_session(caller: &Caller<'_>, message: &impl Message, event: &Event<'_>
         Event::SessionResumed => Session::resume(&places, caller.agent, id, message.workspace()),
         Event::SessionEnded => {
             route::forget_inherited(&places, id);
+            Tickets::new(&places, caller.agent, id).discard();
             return Channel::new(&places, caller.agent, id).close();
         }
         // Where no shim saw the call end, as with a patch, only this tells what it left.
@@ -120,9 +133,16 @@ fn follow_session(caller: &Caller<'_>, message: &impl Message, event: &Event<'_>
     session.map(drop).map_err(io::Error::other)
 }
 
-fn prepare_for_shim(caller: &Caller<'_>, message: &impl Message) -> io::Result<()> {
+/// Tells the layers that will see the call next.
+fn release(caller: &Caller<'_>, message: &impl Message, call: &Call<'_>) -> io::Result<()> {
     let Some((session, call_id)) = caller.session.zip(caller.call_id) else { return Ok(()) };
     let places = Places::find().map_err(io::Error::other)?;
+    if message.needs_ticket(call) {
+        Tickets::new(&places, caller.agent, session).leave(call.text, call_id)?;
+    }
+    if !matches!(call.tool, Tool::Shell(_)) {
+        return Ok(());
+    }
     let channel = Channel::new(&places, caller.agent, session);
     match channel.expect(call_id) {
         Err(error) if error.kind() == ErrorKind::NotFound && message.is_routed() => {

@@ -3,8 +3,9 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use groundstop_agents::{codex, route};
-use groundstop_evidence::{Layer, Places, Session};
+use groundstop_agents::client::Client;
+use groundstop_agents::{claude, codex, route};
+use groundstop_evidence::{Layer, Places, Session, Ticket, Tickets};
 use groundstop_preflight::Workspace;
 
 use crate::gate::{Caller, Relay};
@@ -52,6 +53,22 @@ impl Origin {
             by_person,
             workspace: None,
         }
+    }
+
+    /// Claude Code does not tell its shell which tool call `command` is, so the hook has left a ticket.
+    pub(crate) fn of_claude_call(command: &str) -> Self {
+        let (session, places) = (variable(claude::SESSION_VARIABLE), Places::find().ok());
+        let known = places.as_ref().zip(session.as_deref());
+        let (call_id, nested) = match known.and_then(|(at, id)| Tickets::new(at, claude::AGENT, id).claim(command)) {
+            Some(Ticket::Call(id)) => (Some(id), false),
+            // Another hook has rewritten the command, or the user has typed it.
+            Some(Ticket::After(id)) => (Some(id), true),
+            None => (None, false),
+        };
+        let relay = known.map(|(places, id)| Channel::new(places, claude::AGENT, id));
+        let agent = Some(claude::AGENT.to_owned());
+        let guard_paths = claude::Claude::of_this_process().guard_paths(&env::current_dir().unwrap_or_default());
+        Self { agent, session, call_id, nested, relay, guard_paths, by_person: false, workspace: None }
     }
 
     /// Fixes the workspace now, for a shell that may change its working directory before a check.

@@ -1,12 +1,14 @@
-//! Tests with real clients: Codex, zsh and tmux. `.ci/run` installs them.
+//! Tests with real clients: Codex, Claude Code, Gemini CLI, zsh and tmux. `.ci/run` installs them.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
 #[path = "../support/mod.rs"]
 mod support;
 
 mod backstop;
+mod claude;
 mod codex;
 mod codex_terminal;
+mod gemini;
 mod harness;
 mod make;
 mod mcp;

@@ -8,26 +8,9 @@ use groundstop_evidence::Places;
 use super::config::{Config, ENVIRONMENT_POLICY};
 use super::install::{HOOK_SWITCHES, SERVER, TTY_SWITCH, read_files};
 use super::registration::{EVENTS, HookEvent, HookFiles, STATE};
-use super::{Home, REINSTALL};
+use super::{AGENT, Home, REINSTALL};
 use crate::route;
-use crate::setup::{Check, Error};
-
-/// The guard as Codex's settings describe it, for trying it out.
-pub struct Installed {
-    /// For the user's shell to run.
-    pub hook_command: String,
-    pub groundstop: PathBuf,
-    pub places: Places,
-    /// What Codex sets for commands, of the route's variables.
-    pub route_variables: Vec<(&'static str, String)>,
-    pub server: Option<Server>,
-    pub has_terminals: bool,
-}
-
-pub struct Server {
-    pub argv: Vec<String>,
-    pub variables: Vec<(String, String)>,
-}
+use crate::setup::{Check, Error, Installed, Server};
 
 /// `Installed` is there if a hook is, live or not.
 pub fn diagnose(home: &Home, places: &Places) -> (Vec<Check>, Option<Installed>) {
@@ -48,23 +31,14 @@ pub fn diagnose(home: &Home, places: &Places) -> (Vec<Check>, Option<Installed>)
     }
     checks.extend(route_fault(home, config).map(|cause| Check::failed("route", cause, REINSTALL)));
 
-    let words = shell_words::split(hook.command()).unwrap_or_default();
-    let pinned =
-        |name: &str| words.iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('=').map(PathBuf::from));
     let route_variables = route::VARIABLES.into_iter().filter(|name| config.lets_through(name));
     let installed = Installed {
-        hook_command: hook.command().to_owned(),
-        groundstop: words.iter().rev().nth(2).map(PathBuf::from).unwrap_or_default(),
-        places: Places {
-            home: places.home.clone(),
-            state_dir: pinned(Places::STATE_VARIABLE).unwrap_or_else(|| places.state_dir.clone()),
-            config_dir: pinned(Places::CONFIG_VARIABLE).unwrap_or_else(|| places.config_dir.clone()),
-        },
         route_variables: route_variables
             .filter_map(|name| Some((name, config.string(&[ENVIRONMENT_POLICY, "set", name])?.to_owned())))
             .collect(),
         server: server(config),
         has_terminals: config.boolean(&TTY_SWITCH) != Some(false),
+        ..Installed::new(AGENT, "Codex", hook.command(), places)
     };
     (checks, Some(installed))
 }

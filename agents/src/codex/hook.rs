@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use groundstop_preflight::{Dialect, Environment, Workspace};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::environment::CommandEnvironment;
 use super::{Home, workspace};
+use crate::client::message::{self, absolute, argument};
 use crate::hook::{Call, Denial, Event, Message, Protocol, Tool};
 
 /// The installed hook command sets this to its own `$0`, since Codex runs hooks and commands with the same shell.
@@ -44,23 +45,15 @@ impl Protocol for Hooks {
     type Message = HookMessage;
 
     fn read(input: &[u8]) -> Result<HookMessage, String> {
-        let text = str::from_utf8(input).map_err(|error| format!("the hook's input is not UTF-8: {error}"))?;
-        let input = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| format!("the hook's input is not the JSON that Codex sends: {error}"))?;
+        let input = message::parse(input, "Codex")?;
         Ok(HookMessage { input, home: Home::find(&env::home_dir().unwrap_or_default()) })
     }
 
     fn denial(reason: &str) -> Denial {
-        let answer = json!({"hookSpecificOutput": {
-            "hookEventName": "PreToolUse",
-            "permissionDecision": "deny",
-            "permissionDecisionReason": reason,
-        }});
         // If a start-up file of the hook's shell has printed anything, Codex takes the whole output for consent.
         let is_set = |name| env::var_os(name).is_some();
         let may_print = dialect() == Dialect::Zsh || is_set("BASH_ENV") || is_set("SSH_CLIENT");
-        let by_exit_status = is_set(SHELL_VARIABLE) && may_print;
-        Denial { answer: answer.to_string(), reason: reason.to_owned(), by_exit_status }
+        Denial::of_tool_use(reason, is_set(SHELL_VARIABLE) && may_print)
     }
 }
 
@@ -76,9 +69,8 @@ impl Message for HookMessage {
             "SessionStart" => Event::SessionStarted,
             "SessionEnd" => Event::SessionEnded,
             "PostToolUse" => self.call_id().map_or(Event::Other, Event::CallEnded),
-            // A misspelt event name must not turn a tool call into something to pass over.
             "PermissionRequest" => Event::Other,
-            name if self.input.tool_name.is_some() => return Err(format!("the hook's event is unknown: {name:?}")),
+            name if self.input.tool_name.is_some() => return Err(message::unknown_event(name)),
             _ => Event::Other,
         })
     }
@@ -114,9 +106,7 @@ impl HookMessage {
             "apply_patch" => Tool::Patch,
             _ => return Ok(Event::Other),
         };
-        let text = self.input.tool_input["command"].as_str().ok_or("the hook's tool_input.command is not text")?;
-        let cwd = self.input.cwd.as_deref().filter(|cwd| cwd.is_absolute());
-        let cwd = cwd.ok_or("the hook's input has no absolute cwd")?;
+        let (text, cwd) = (argument(&self.input.tool_input, "command")?, absolute(self.input.cwd.as_deref())?);
         Ok(Event::Call(Call { id: self.call_id(), cwd, text, tool }))
     }
 }

@@ -6,10 +6,10 @@ use toml_edit::{Item, Value};
 use super::Home;
 use super::config::{Config, ENVIRONMENT_POLICY};
 use super::hook::SHELL_VARIABLE;
-use super::receipt::{Original, Receipt, owned};
-use super::registration::{COMMAND_ENDING, EVENTS, HookFiles, STATE, digest};
+use super::receipt::Receipt;
+use super::registration::{COMMAND_ENDING, EVENTS, HookFiles, STATE};
 use crate::route::{self, Route};
-use crate::setup::{Error, Guard, Plan, as_text, read_text};
+use crate::setup::{Error, Guard, Original, Plan, as_text, digest, owned, read_text};
 
 pub(super) const SERVER: [&str; 2] = ["mcp_servers", "groundstop"];
 /// Codex starts an MCP server with few variables, unless it is told to pass these on.
@@ -97,7 +97,7 @@ fn edit(plan: &mut Plan, home: &Home, before: Texts, after: Texts) {
 
 /// `exec` makes the hook Codex's own child, which is how the relay knows when Codex has gone.
 fn hook_command(guard: &Guard) -> Result<String, Error> {
-    let pins = guard.pins()?.map(|(name, path)| format!("{name}={}", shell_words::quote(path))).join(" ");
+    let pins = guard.assignments()?;
     let program = shell_words::quote(as_text(&guard.groundstop)?);
     Ok(format!("{pins} {SHELL_VARIABLE}=\"$0\" exec {program}{COMMAND_ENDING}"))
 }

@@ -13,7 +13,7 @@ mod workspace;
 use std::env;
 use std::path::{Path, PathBuf};
 
-pub use diagnose::{Installed, Server, diagnose};
+pub use diagnose::diagnose;
 pub use environment::shell_variables;
 pub use hook::Hooks;
 pub use install::{install, uninstall};
@@ -61,7 +61,7 @@ impl Home {
     }
 
     /// Holds the route's start-up files and the note of what `install` changed.
-    fn route_folder(&self) -> PathBuf {
+    pub fn route_folder(&self) -> PathBuf {
         self.0.join("groundstop")
     }
 

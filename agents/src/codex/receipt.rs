@@ -9,9 +9,7 @@ use toml_edit::{Item, Value};
 
 use super::Home;
 use super::config::{Config, to_json};
-use crate::setup::{Error, read_text};
-
-const VERSION: u32 = 1;
+use crate::setup::{Error, Original, RECEIPT, RECEIPT_VERSION, owned, read_receipt};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Receipt {
@@ -33,17 +31,10 @@ struct Setting {
     before: Option<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Original {
-    /// The digest of the file as `install` left it.
-    pub installed: String,
-    pub text: String,
-}
-
 impl Receipt {
     pub fn new() -> Self {
         Self {
-            v: VERSION,
+            v: RECEIPT_VERSION,
             made_config: false,
             made_tables: Vec::new(),
             settings: Vec::new(),
@@ -53,18 +44,11 @@ impl Receipt {
     }
 
     pub fn path(home: &Home) -> PathBuf {
-        home.route_folder().join("installed.json")
+        home.route_folder().join(RECEIPT)
     }
 
     pub fn read(home: &Home) -> Result<Option<Self>, Error> {
-        let path = Self::path(home);
-        let Some(text) = read_text(&path)? else { return Ok(None) };
-        let damaged = |error| Error::unusable(&path, format!("{error}; delete this file and try again"));
-        let receipt: Self = serde_json::from_str(&text).map_err(damaged)?;
-        if receipt.v > VERSION {
-            return Err(Error::unusable(&path, "a newer release of Groundstop wrote it"));
-        }
-        Ok(Some(receipt))
+        read_receipt(&Self::path(home))
     }
 
     /// Sets a value, and remembers the user's.
@@ -112,8 +96,4 @@ impl Receipt {
         let at = self.settings.iter().position(|setting| setting.path == owned(path))?;
         Some(self.settings.remove(at)).filter(|setting| config.json(path) == setting.ours)
     }
-}
-
-pub(super) fn owned<S: AsRef<str>>(path: &[S]) -> Vec<String> {
-    path.iter().map(|key| key.as_ref().to_owned()).collect()
 }

@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstRootNode};
 use serde_json::{Value as Json, json};
-use sha2::{Digest, Sha256};
 use toml_edit::{ArrayOfTables, Item, Table, Value, value};
 
 use super::config::Config;
-use crate::setup::Error;
+use crate::client::elements;
+use crate::setup::{Error, digest};
 
 pub(super) const COMMAND_ENDING: &str = " hook codex";
 pub(super) const STATE: [&str; 2] = ["hooks", "state"];
@@ -93,10 +93,6 @@ impl Registered {
         identity.sort_all_objects();
         digest(&identity.to_string())
     }
-}
-
-pub(super) fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().fold("sha256:".to_owned(), |hex, byte| hex + &format!("{byte:02x}"))
 }
 
 /// The two files in which Codex looks for a user's hooks.
@@ -259,10 +255,6 @@ impl HookFiles {
         }
         Some(())
     }
-}
-
-fn elements(list: &Json) -> &[Json] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn is_ours(handler: &Json) -> bool {

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::Home;
 use super::config::Config;
+use crate::client::message;
 
 #[derive(Deserialize)]
 struct Roots {
@@ -24,15 +25,7 @@ pub(super) fn find(home: &Home, transcript: Option<&Path>, folder: &Path) -> Wor
         .and_then(latest_roots)
         .unwrap_or_else(|| Roots { cwd: folder.to_owned(), runtime_workspace_roots: added_on_command_line() });
     given.extend(writable_roots(home));
-    let mut workspace = Workspace::begun_in(&cwd);
-    for folder in given {
-        let folder = cwd.join(folder);
-        let folder = folder.canonicalize().unwrap_or(folder);
-        if !folder.starts_with(&workspace.root) && !workspace.added.contains(&folder) {
-            workspace.added.push(folder);
-        }
-    }
-    workspace
+    message::workspace(&cwd, given)
 }
 
 fn latest_roots(transcript: &Path) -> Option<Roots> {

@@ -1,6 +1,8 @@
 //! What installing, uninstalling and checking have in common across agents.
 
+mod installed;
 mod plan;
+mod receipt;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,8 +10,11 @@ use std::path::{Path, PathBuf};
 use groundstop_evidence::Places;
 use serde::Serialize;
 
+pub(crate) use installed::reinstall;
+pub use installed::{Installed, Server};
 pub use plan::{Change, Plan};
 pub(crate) use plan::{read_bytes, read_text};
+pub(crate) use receipt::{Original, RECEIPT, RECEIPT_VERSION, digest, owned, read_receipt};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -45,6 +50,11 @@ impl Guard {
             (Places::STATE_VARIABLE, as_text(&self.places.state_dir)?),
             (Places::CONFIG_VARIABLE, as_text(&self.places.config_dir)?),
         ])
+    }
+
+    /// The same as shell text.
+    pub(crate) fn assignments(&self) -> Result<String, Error> {
+        Ok(self.pins()?.map(|(name, path)| format!("{name}={}", shell_words::quote(path))).join(" "))
     }
 }
 

@@ -1,10 +1,13 @@
 //! `groundstop hook AGENT`, and the relay that it starts.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::ValueEnum;
-use groundstop_agents::codex;
+use groundstop_agents::client::Client;
+use groundstop_agents::hook::Protocol;
+use groundstop_agents::{claude, codex, cursor, gemini};
 use groundstop_shim::{hook, relay};
 
 use super::report;
@@ -12,6 +15,21 @@ use super::report;
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Agent {
     Codex,
+    Claude,
+    Gemini,
+    Cursor,
+}
+
+impl Agent {
+    /// `None` for Codex, whose settings are of another kind.
+    pub fn client(self, home: &Path) -> Option<Box<dyn Client>> {
+        match self {
+            Self::Codex => None,
+            Self::Claude => Some(Box::new(claude::Claude::find(home))),
+            Self::Gemini => Some(Box::new(gemini::Gemini::find(home))),
+            Self::Cursor => Some(Box::new(cursor::Cursor::find(home))),
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -35,10 +53,19 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> ExitCode {
-    let denial = match args.agent {
-        Agent::Codex => hook::answer::<codex::Hooks>(io::stdin().lock()),
+    match args.agent {
+        Agent::Codex => answer::<codex::Hooks>(),
+        Agent::Claude => answer::<claude::Hooks>(),
+        Agent::Gemini => answer::<gemini::Hooks>(),
+        Agent::Cursor => answer::<cursor::Hooks>(),
+    }
+}
+
+fn answer<P: Protocol>() -> ExitCode {
+    let Some(denial) = hook::answer::<P>(io::stdin().lock()) else {
+        P::CONSENT.map(|consent| writeln!(io::stdout(), "{consent}"));
+        return ExitCode::SUCCESS;
     };
-    let Some(denial) = denial else { return ExitCode::SUCCESS };
     if writeln!(io::stdout(), "{}", denial.answer).is_ok() && !denial.by_exit_status {
         return ExitCode::SUCCESS;
     }

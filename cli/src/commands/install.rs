@@ -7,20 +7,38 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use groundstop_agents::setup::{Change, Guard, Plan};
-use groundstop_agents::{codex, shell};
+use groundstop_agents::{client, codex, shell};
 use groundstop_evidence::Places;
 use groundstop_policies::Policy;
 use groundstop_preflight::printable;
 use similar::{ChangeTag, TextDiff};
 
+use super::hook::Agent;
 use super::report;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Target {
     /// Codex's hooks, MCP server and built-in shell
     Codex,
+    /// Claude Code's hooks, MCP server and shell
+    Claude,
+    /// Gemini CLI's hooks
+    Gemini,
+    /// Cursor's hooks
+    Cursor,
     /// Aliases in your rc files, so that typing `bash` or `zsh` starts a guarded shell
     Shell,
+}
+
+impl Target {
+    fn client(self, home: &Path) -> Option<Box<dyn client::Client>> {
+        match self {
+            Self::Claude => Agent::Claude.client(home),
+            Self::Gemini => Agent::Gemini.client(home),
+            Self::Cursor => Agent::Cursor.client(home),
+            Self::Codex | Self::Shell => None,
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -34,30 +52,32 @@ pub struct Args {
 pub fn install(args: &Args) -> ExitCode {
     report::on_log(|_, out| {
         let places = Places::find()?;
-        let (plan, next) = match args.target {
-            Target::Codex => (
-                codex::install(&codex::Home::find(&places.home), &guard(places)?)?,
-                "Restart Codex to guard it. `groundstop doctor` checks that the guard is live.",
-            ),
-            Target::Shell => (
+        let restart =
+            |title| format!("Restart {title} to guard it. `groundstop doctor` checks that the guard is live.");
+        let (plan, next) = match (args.target, args.target.client(&places.home)) {
+            (_, Some(client)) => (client::install(&*client, &guard(places)?)?, restart(client.title())),
+            (Target::Shell, _) => (
                 shell::install(&places.home, &shim_beside(&lasting_path()?)?)?,
-                "In a new terminal, type `bash` or `zsh` for a guarded shell.",
+                "In a new terminal, type `bash` or `zsh` for a guarded shell.".to_owned(),
             ),
+            _ => (codex::install(&codex::Home::find(&places.home), &guard(places)?)?, restart("Codex")),
         };
-        carry_out(&plan, args, out, next, "Already installed: nothing to change.")
+        carry_out(&plan, args, out, &next, "Already installed: nothing to change.")
     })
 }
 
 pub fn uninstall(args: &Args) -> ExitCode {
     report::on_log(|_, out| {
         let places = Places::find()?;
-        let (plan, next) = match args.target {
-            Target::Codex => (codex::uninstall(&codex::Home::find(&places.home))?, "Restart Codex. The log is kept."),
-            Target::Shell => {
-                (shell::uninstall(&places.home)?, "Shells that are open keep the aliases. The log is kept.")
+        let restart = |title| format!("Restart {title}. The log is kept.");
+        let (plan, next) = match (args.target, args.target.client(&places.home)) {
+            (_, Some(client)) => (client::uninstall(&*client)?, restart(client.title())),
+            (Target::Shell, _) => {
+                (shell::uninstall(&places.home)?, "Shells that are open keep the aliases. The log is kept.".to_owned())
             }
+            _ => (codex::uninstall(&codex::Home::find(&places.home))?, restart("Codex")),
         };
-        carry_out(&plan, args, out, next, "Not installed: nothing to change.")
+        carry_out(&plan, args, out, &next, "Not installed: nothing to change.")
     })
 }
 

@@ -24,6 +24,8 @@ pub(super) struct Invocation {
     pub(super) parsed: ShellArgs,
     /// `--ask`: a person typed this, through the alias.
     pub(super) ask: bool,
+    /// Claude Code has started this as its shell.
+    pub(super) for_claude: bool,
     /// `bash`, `zsh`, or the path given with `--shell=`.
     program: PathBuf,
     /// What the real shell is told that it was started as.
@@ -39,6 +41,7 @@ impl Invocation {
         let started_as = argv.next().unwrap_or_default();
         let login = started_as.as_bytes().starts_with(b"-");
         let mut program = PathBuf::from(dialect_of(&started_as).name());
+        let for_claude = argv.next_if(|arg| arg == groundstop_agents::claude::shell::SHIM_OPTION).is_some();
         let mut ask = false;
         while let Some(own) = argv.next_if(|arg| arg == "--ask" || arg.as_bytes().starts_with(b"--shell=")) {
             match own.as_bytes().strip_prefix(b"--shell=") {
@@ -63,7 +66,7 @@ impl Invocation {
             parsed.interactive = io::stdin().is_terminal() && (dialect == Dialect::Zsh || io::stderr().is_terminal());
         }
         let name = if login { format!("-{}", dialect.name()).into() } else { program.clone().into() };
-        let mut invocation = Self { args, parsed, ask, program, name, rc_file, rc_copy: OnceLock::new() };
+        let mut invocation = Self { args, parsed, ask, for_claude, program, name, rc_file, rc_copy: OnceLock::new() };
         invocation.add_inherited_options();
         invocation
     }

@@ -1,5 +1,6 @@
 //! `groundstop-sh`: takes a shell's arguments, and lets the real shell run only what the gate admits.
 
+mod claude;
 mod guard;
 mod interactive;
 mod invocation;
@@ -40,6 +41,9 @@ pub fn main(argv: Vec<OsString>) -> i32 {
 }
 
 fn run(runner: Runner, invocation: Invocation) -> io::Result<i32> {
+    if invocation.for_claude {
+        return claude::run(runner, invocation);
+    }
     let entered_at_terminal = invocation.takes_entries() && io::stdin().is_terminal();
     let mut origin = Origin::find((entered_at_terminal || invocation.ask) && terminal().is_some());
     if !matches!(invocation.parsed.input, ShellInput::Command(_)) || invocation.reads_startup_files() {

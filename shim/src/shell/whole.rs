@@ -21,21 +21,32 @@ use crate::gate::{self, Admission, Caller};
 pub(super) fn run_text(guard: &'static Guard, index: usize) -> io::Result<i32> {
     let invocation = &guard.invocation;
     let text = invocation.args[index].as_bytes();
-    let mut command = invocation.command()?;
     if !invocation.reads_startup_files() {
+        let mut command = invocation.command()?;
         command.args(&invocation.args);
         let admitted = guard.settle(admit_text(&guard.origin.caller(), text, &invocation.parsed.shell), None);
         return if admitted { guard.run(command) } else { Ok(BLOCKED) };
     }
-    // The shell asks for the verdict itself, once its start-up files have run. On the same line, numbering holds.
+    let script = ["".as_ref(), invocation.args[index].as_os_str()];
+    run_asking(guard, index, script, text, |caller, shell| admit_text(caller, text, shell))
+}
+
+/// The shell asks for the verdict on `text` itself, between the two parts of its script, and so after its start-up
+/// files have run. On the same line, numbering holds.
+pub(super) fn run_asking(
+    guard: &'static Guard,
+    index: usize,
+    [setup, rest]: [&OsStr; 2],
+    text: &[u8],
+    admit: impl for<'a> FnOnce(&Caller<'a>, &Shell) -> Admission<'a> + Send + 'static,
+) -> io::Result<i32> {
+    let invocation = &guard.invocation;
     let link = Link::open(invocation.dialect())?;
-    let mut args = invocation.args.clone();
-    args[index] = load_hooks(&link).into();
-    args[index].push(&invocation.args[index]);
+    let (mut command, mut args) = (invocation.command()?, invocation.args.clone());
+    args[index] = [setup, load_hooks(&link).as_ref(), rest].into_iter().collect();
     command.args(args);
     let purpose = Purpose::Commands(guard.foresee(text));
-    let (ended, admitted) =
-        check_in_shell(guard, command, link, &purpose, |caller, shell| admit_text(caller, text, shell));
+    let (ended, admitted) = check_in_shell(guard, command, link, &purpose, admit);
     if admitted.is_none() && ended.is_ok() {
         // The first line does not parse, or a start-up file left the shell. The attempt still goes on the record.
         let admission = admit_text(&guard.origin.caller(), text, &invocation.parsed.shell);

@@ -215,3 +215,9 @@ pub(crate) fn prepare_child(command: &mut Command, held: &HeldSignals, dispositi
     // SAFETY: the closure makes only async-signal-safe system calls.
     unsafe { command.pre_exec(in_child) };
 }
+
+/// Has the kernel end this process if it is still running after `seconds`.
+pub(crate) fn die_after(seconds: u32) {
+    // SAFETY: it only sets a timer.
+    unsafe { libc::alarm(seconds) };
+}

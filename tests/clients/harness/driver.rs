@@ -13,17 +13,10 @@ pub const SANDBOX_MODES: [&str; 3] = ["read-only", "workspace-write", "danger-fu
 
 /// A jail in which `/opt/codex/bin/codex` is the pinned client.
 pub fn codex_jail() -> Jail {
-    if jail::is_inside() {
-        return Jail::new();
-    }
-    let arch = if env::consts::ARCH == "x86_64" { "x64" } else { "arm64" };
-    let vendor = format!(
-        "{}/../tests/clients/node_modules/@openai/codex-linux-{arch}/vendor/{}-unknown-linux-musl",
-        env!("CARGO_MANIFEST_DIR"),
-        env::consts::ARCH
-    );
-    assert!(fs::exists(&vendor).unwrap(), "Codex is missing. Install it with: npm ci --prefix tests/clients");
-    Jail::new().show(&vendor, "/opt/codex")
+    super::package_jail(
+        &format!("@openai/codex-linux-ARCH/vendor/{}-unknown-linux-musl", env::consts::ARCH),
+        "/opt/codex",
+    )
 }
 
 pub struct Codex {

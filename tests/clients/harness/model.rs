@@ -1,10 +1,7 @@
 //! A scripted model: a thread that answers Codex's Responses API with one tool call per request.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
-use std::thread;
 
 use serde_json::{Value, json};
 
@@ -110,16 +107,10 @@ const MARK: &str = "OUTCOME=";
 
 impl Model {
     pub fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let model = Self { port: listener.local_addr().unwrap().port(), play: Arc::default() };
-        let play = Arc::clone(&model.play);
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let play = Arc::clone(&play);
-                thread::spawn(move || serve(&stream, &play));
-            }
-        });
-        model
+        let play = Arc::<Mutex<Play>>::default();
+        let played = Arc::clone(&play);
+        let answer = move |path: &str, request: &Value| (path == "/v1/responses").then(|| events(&played, request));
+        Self { port: super::http::listen(answer), play }
     }
 
     pub fn load(&self, steps: impl IntoIterator<Item = Step>) {
@@ -134,25 +125,14 @@ impl Model {
     }
 }
 
-fn serve(mut stream: &TcpStream, play: &Mutex<Play>) -> io::Result<()> {
-    let mut reader = BufReader::new(stream);
-    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
-    let mut body = vec![0; length.unwrap_or(0)];
-    reader.read_exact(&mut body)?;
-    if !head.first().is_some_and(|line| line.starts_with("POST /v1/responses ")) {
-        return stream.write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
-    }
-    let item = play.lock().unwrap().answer(&serde_json::from_slice(&body)?);
+fn events(play: &Mutex<Play>, request: &Value) -> Vec<Value> {
+    let item = play.lock().unwrap().answer(request);
     let usage = json!({"input_tokens": 1, "output_tokens": 1, "total_tokens": 2});
-    let events = [
+    vec![
         json!({"type": "response.created", "response": {"id": "response"}}),
         json!({"type": "response.output_item.done", "item": item}),
         json!({"type": "response.completed", "response": {"id": "response", "usage": usage}}),
-    ];
-    let body = events.map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())).concat();
-    let head = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close";
-    write!(stream, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+    ]
 }
 
 impl Play {

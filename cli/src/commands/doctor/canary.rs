@@ -1,4 +1,4 @@
-//! Runs the installed hook and route as Codex would, on a command that must be blocked and one that must not.
+//! Runs the installed hook and route as the agent would, on a command that must be blocked and one that must not.
 //!
 //! The canary is a file of the guard's own, made for the purpose, so a guard that fails costs nothing.
 
@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use groundstop_agents::codex::{self, Installed, REINSTALL};
-use groundstop_agents::setup::Check;
+use groundstop_agents::client::Client;
+use groundstop_agents::setup::{Check, Installed};
+use groundstop_agents::{claude, codex, hook};
 use groundstop_evidence::{Entry, Event, Outcome, Places, RecordId};
 use groundstop_shim::gate::Relay;
 use groundstop_shim::relay::Channel;
@@ -21,6 +22,9 @@ const BOUNDARY: &str = "<GUARD>";
 
 struct Trial<'a> {
     installed: &'a Installed,
+    /// `None` for Codex.
+    client: Option<&'a dyn Client>,
+    /// Runs the hook.
     shell: PathBuf,
     session: String,
 }
@@ -31,28 +35,30 @@ pub fn lay(places: &Places) -> Result<PathBuf, Box<dyn Error>> {
     Ok(canary)
 }
 
-pub fn run(installed: &Installed) -> Vec<Check> {
+pub fn run(installed: &Installed, client: Option<&dyn Client>) -> Vec<Check> {
     let canary = match lay(&installed.places) {
         Ok(canary) => canary,
         Err(error) => return vec![Check::failed("log", error, "Make the folder writable.")],
     };
     let harmful = format!("rm {}", shell_words::quote(&canary.to_string_lossy()));
-    let trial = Trial { installed, shell: codex_shell(), session: format!("doctor-{}", RecordId::random()) };
+    let shell = if client.is_some() { "sh".into() } else { codex_shell() };
+    let trial = Trial { installed, client, shell, session: format!("doctor-{}", RecordId::random()) };
     let check = |name, passed, tried: Result<(), String>| match tried {
         Ok(()) => Check::ok(name, passed),
-        Err(cause) => Check::failed(name, cause, REINSTALL),
+        Err(cause) => Check::failed(name, cause, installed.reinstall()),
     };
     let mut checks =
         vec![check("hook", "blocked the canary, and let a harmless command through", trial.hook(&harmful))];
-    if checks[0].fix.is_none() {
+    let is_routed = client.is_none() || !installed.route_variables.is_empty();
+    if is_routed && checks[0].fix.is_none() {
         checks.push(check("relay", "carries records out of the sandbox", trial.relay()));
     }
-    checks.push(if trial.shell.ends_with("sh") {
+    if client.is_none() && trial.shell.ends_with("sh") {
         let detail = "your login shell is sh, which cannot be led to the shim, so only the hook checks commands";
-        Check::warning("shim", detail, "Make bash or zsh your login shell.")
-    } else {
-        check("shim", "blocked the canary, and ran a harmless command", trial.route(&harmful, &canary))
-    });
+        checks.push(Check::warning("shim", detail, "Make bash or zsh your login shell."));
+    } else if is_routed {
+        checks.push(check("shim", "blocked the canary, and ran a harmless command", trial.route(&harmful, &canary)));
+    }
     trial.tell_hook(json!({"hook_event_name": "SessionEnd"})).ok();
     checks
 }
@@ -79,16 +85,18 @@ impl Trial<'_> {
     }
 
     fn relay(&self) -> Result<(), String> {
-        let entry =
-            Entry::now(RecordId::of_call(codex::AGENT, &self.session, "harmless"), Event::Outcome(Outcome::Exit(0)));
-        let sent = Channel::new(&self.installed.places, codex::AGENT, &self.session).send(&entry);
+        let entry = Entry::now(
+            RecordId::of_call(self.installed.agent, &self.session, "harmless"),
+            Event::Outcome(Outcome::Exit(0)),
+        );
+        let sent = Channel::new(&self.installed.places, self.installed.agent, &self.session).send(&entry);
         sent.map_err(|error| format!("sandboxed commands cannot be recorded, so they are blocked: {error}"))
     }
 
     fn route(&self, harmful: &str, canary: &Path) -> Result<(), String> {
         let (_, refusal) = self.run_routed("canary", harmful)?;
         if !canary.exists() {
-            return Err(format!("{} ran a command without the shim's check", self.shell.display()));
+            return Err(format!("{} ran a command without the shim's check", self.command_shell().display()));
         }
         let (output, complaint) = self.run_routed("harmless", HARMLESS)?;
         if !output.contains("groundstop doctor") {
@@ -98,27 +106,41 @@ impl Trial<'_> {
         refusal.contains(BOUNDARY).then_some(()).ok_or_else(wrong)
     }
 
+    fn command_shell(&self) -> &Path {
+        let launcher = self.installed.route_variables.iter().find(|(name, _)| *name == claude::shell::VARIABLE);
+        launcher.map_or(&self.shell, |(_, launcher)| Path::new(launcher))
+    }
+
     fn run_routed(&self, call: &str, command: &str) -> Result<(String, String), String> {
-        let mut shell = Command::new(&self.shell);
-        shell.args(["-c", command]).envs(self.installed.route_variables.iter().cloned());
-        shell.env(codex::SESSION_VARIABLE, &self.session).env(codex::CALL_VARIABLE, call);
+        let mut shell = Command::new(self.command_shell());
+        shell.arg("-c").envs(self.installed.route_variables.iter().cloned());
+        if self.client.is_some() {
+            shell.arg(claude::shell::wrap(command)).env(claude::SESSION_VARIABLE, &self.session);
+        } else {
+            shell.arg(command).env(codex::SESSION_VARIABLE, &self.session).env(codex::CALL_VARIABLE, call);
+        }
         Conversation::start(&mut shell)?.finish()
     }
 
     fn denial(&self, call: &str, command: &str) -> Result<Option<String>, String> {
-        let (output, _) = self.tell_hook(json!({
-            "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": call,
-        }))?;
+        let message = self.client.map_or_else(|| hook::shell_call(call, command), |it| it.shell_call(call, command));
+        let (output, complaint) = self.tell_hook(message)?;
         // A shell's start-up files may have printed before it.
-        let answer = output.rfind(r#"{"hookSpecificOutput""#).map(|at| &output[at..]).unwrap_or_default();
-        let answer: Value = serde_json::from_str(answer).unwrap_or_default();
-        Ok(answer["hookSpecificOutput"]["permissionDecisionReason"].as_str().map(str::to_owned))
+        let answer = output.lines().last().and_then(|line| Some(&line[line.find("{\"")?..]));
+        let answer: Value = serde_json::from_str(answer.unwrap_or_default()).unwrap_or_default();
+        let reasons = ["/hookSpecificOutput/permissionDecisionReason", "/reason", "/agent_message"];
+        let reason = reasons.iter().find_map(|at| answer.pointer(at)?.as_str().map(str::to_owned));
+        Ok(reason.or_else(|| complaint.contains("BLOCKED").then_some(complaint)))
     }
 
     fn tell_hook(&self, mut message: Value) -> Result<(String, String), String> {
         message["session_id"] = self.session.as_str().into();
         message["cwd"] = env::current_dir().map_err(|error| error.to_string())?.to_string_lossy().into();
-        let mut hook = Conversation::start(Command::new(&self.shell).args(["-c", &self.installed.hook_command]))?;
+        let mut shell = Command::new(&self.shell);
+        shell.args(["-c", &self.installed.hook_command]);
+        // Claude Code gives its hooks the variable that names its shell.
+        shell.envs(self.installed.route_variables.iter().filter(|_| self.client.is_some()).cloned());
+        let mut hook = Conversation::start(&mut shell)?;
         hook.say(&message);
         hook.finish()
     }

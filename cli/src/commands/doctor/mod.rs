@@ -8,8 +8,10 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::{env, io};
 
-use groundstop_agents::codex::{self, Installed, REINSTALL};
-use groundstop_agents::setup::{Check, Status};
+use clap::ValueEnum;
+use groundstop_agents::client::{self, Client};
+use groundstop_agents::setup::{Check, Installed, Status};
+use groundstop_agents::{claude, codex};
 use groundstop_evidence::{Backstop, Places};
 use groundstop_policies::Policy;
 use groundstop_preflight::{Workspace, printable};
@@ -19,10 +21,13 @@ use serde_json::json;
 use super::hook::Agent;
 use super::{install, report};
 
+const NO_BACKSTOP: &str =
+    "What a running program destroys is neither refused nor saved. `strict = true` blocks such programs.";
+
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(default_value = "codex")]
-    agent: Agent,
+    /// By default, each agent for which the guard is installed
+    agent: Option<Agent>,
     /// Print the checks as JSON
     #[arg(long)]
     json: bool,
@@ -31,16 +36,25 @@ pub struct Args {
 pub fn run(args: &Args) -> ExitCode {
     report::on_log(|_, out| {
         let places = Places::find()?;
-        let (agent, checks) = match args.agent {
-            Agent::Codex => (codex::AGENT, check_codex(&places)),
-        };
-        let live = checks.iter().all(|check| check.status != Status::Failed);
-        report::unless_closed(if args.json {
-            report::json_line(out, &json!({"agent": agent, "live": live, "checks": checks}))
+        let asked = args.agent.as_ref().map_or(Agent::value_variants(), std::slice::from_ref);
+        let mut patients: Vec<_> = asked.iter().map(|agent| Patient::examine(*agent, &places)).collect();
+        if patients.iter().any(|patient| patient.has_guard) {
+            patients.retain(|patient| patient.has_guard);
         } else {
-            describe(out, agent, live, &checks)
-        })?;
-        Ok(if live { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+            patients.truncate(1);
+        }
+        let mut all_live = true;
+        for (at, patient) in patients.into_iter().enumerate() {
+            let (agent, checks) = (patient.agent, patient.try_out(&places));
+            let live = checks.iter().all(|check| check.status != Status::Failed);
+            all_live &= live;
+            report::unless_closed(if args.json {
+                report::json_line(out, &json!({"agent": agent, "live": live, "checks": checks}))
+            } else {
+                write!(out, "{}", if at > 0 { "\n" } else { "" }).and_then(|()| describe(out, agent, live, &checks))
+            })?;
+        }
+        Ok(if all_live { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     })
 }
 
@@ -57,23 +71,52 @@ fn describe(out: &mut dyn io::Write, agent: &str, live: bool, checks: &[Check]) 
     writeln!(out, "\nThe guard is {} for {agent}.", if live { "live" } else { "NOT working" })
 }
 
-fn check_codex(places: &Places) -> Vec<Check> {
-    let (mut checks, installed) = codex::diagnose(&codex::Home::find(&places.home), places);
-    let Some(installed) = installed else { return checks };
-    let settings_are_right = checks.iter().all(|check| check.status != Status::Failed);
-    let basics = [binaries(&installed), policy(&installed), log_folder(&installed.places, places)];
-    // Trying the guard without these would only repeat their failure in other words.
-    let can_try = basics.iter().all(|check| check.status != Status::Failed);
-    checks.extend(basics);
-    if can_try {
-        checks.extend(canary::run(&installed));
-        checks.push(backstop(&installed));
-        checks.push(servers::mcp(installed.server.as_ref()));
+/// What one agent's settings say.
+struct Patient {
+    agent: &'static str,
+    /// `None` for Codex.
+    client: Option<Box<dyn Client>>,
+    checks: Vec<Check>,
+    installed: Option<Installed>,
+    /// The guard is installed, or was until something took the hooks out.
+    has_guard: bool,
+}
+
+impl Patient {
+    fn examine(agent: Agent, places: &Places) -> Self {
+        let client = agent.client(&places.home);
+        let (agent, folder, (checks, installed)) = match &client {
+            Some(client) => (client.name(), client.own_folder(), client::diagnose(&**client, places)),
+            None => {
+                let home = codex::Home::find(&places.home);
+                (codex::AGENT, home.route_folder(), codex::diagnose(&home, places))
+            }
+        };
+        Self { agent, client, checks, has_guard: installed.is_some() || folder.is_dir(), installed }
     }
-    if settings_are_right {
-        checks.push(servers::codex_itself(&installed));
+
+    fn try_out(self, places: &Places) -> Vec<Check> {
+        let Self { agent, client, mut checks, installed, .. } = self;
+        let Some(installed) = installed else { return checks };
+        let settings_are_right = checks.iter().all(|check| check.status != Status::Failed);
+        let basics = [binaries(&installed), policy(&installed), log_folder(&installed, places)];
+        // Trying the guard without these would only repeat their failure in other words.
+        let can_try = basics.iter().all(|check| check.status != Status::Failed);
+        checks.extend(basics);
+        if can_try {
+            checks.extend(canary::run(&installed, client.as_deref()));
+            if [codex::AGENT, claude::AGENT].contains(&agent) {
+                checks.extend([backstop(&installed), servers::mcp(&installed)]);
+            } else {
+                let detail = format!("{} does not lead its commands to the shim, so there is none", installed.title);
+                checks.push(Check::warning("backstop", detail, NO_BACKSTOP));
+            }
+        }
+        if settings_are_right && client.is_none() {
+            checks.push(servers::codex_itself(&installed));
+        }
+        checks
     }
-    checks
 }
 
 fn binaries(installed: &Installed) -> Check {
@@ -81,13 +124,13 @@ fn binaries(installed: &Installed) -> Check {
     for program in &programs {
         if let Err(error) = rustix::fs::access(program, Access::EXEC_OK) {
             let cause = format!("{} has been moved, removed or cannot be run: {error}", program.display());
-            return Check::failed("binaries", cause, REINSTALL);
+            return Check::failed("binaries", cause, installed.reinstall());
         }
     }
     let real = |path: &Path| path.canonicalize().ok();
     if env::current_exe().ok().and_then(|own| real(&own)) != real(&installed.groundstop) {
-        let detail = format!("Codex uses another copy than this one: {}", installed.groundstop.display());
-        return Check::warning("binaries", detail, REINSTALL);
+        let detail = format!("{} uses another copy than this one: {}", installed.title, installed.groundstop.display());
+        return Check::warning("binaries", detail, installed.reinstall());
     }
     Check::ok("binaries", installed.groundstop.display())
 }
@@ -98,7 +141,11 @@ fn policy(installed: &Installed) -> Check {
         return Check::failed("policy", error, "Mend the file. Until then every command is blocked.");
     }
     if installed.has_terminals && install::users_policy(&installed.places).is_ok_and(|policy| policy.strict) {
-        return Check::warning("policy", "it is strict, but Codex's commands can still have a terminal", REINSTALL);
+        return Check::warning(
+            "policy",
+            "it is strict, but Codex's commands can still have a terminal",
+            installed.reinstall(),
+        );
     }
     Check::ok("policy", "no mistakes")
 }
@@ -110,14 +157,13 @@ fn backstop(installed: &Installed) -> Check {
     let fix = match protection.backstop {
         Backstop::Full | Backstop::Inherited => return Check::ok("backstop", protection),
         Backstop::Narrowed => "Calls that the supervisor cannot see are not stopped.",
-        Backstop::None => {
-            "What a running program destroys is neither refused nor saved. `strict = true` blocks such programs."
-        }
+        Backstop::None => NO_BACKSTOP,
     };
     Check::warning("backstop", protection, fix)
 }
 
-fn log_folder(pinned: &Places, here: &Places) -> Check {
+fn log_folder(installed: &Installed, here: &Places) -> Check {
+    let pinned = &installed.places;
     let folder = pinned.state_dir.display();
     if let Err(error) = canary::lay(pinned) {
         let fix = "Make the folder writable. Until then every command is blocked.";
@@ -125,12 +171,13 @@ fn log_folder(pinned: &Places, here: &Places) -> Check {
     }
     if pinned != here {
         let detail = format!(
-            "Codex's guard uses {folder} and {}, but this shell would use {} and {}",
+            "{}'s guard uses {folder} and {}, but this shell would use {} and {}",
+            installed.title,
             pinned.config_dir.display(),
             here.state_dir.display(),
             here.config_dir.display()
         );
-        return Check::warning("log", detail, REINSTALL);
+        return Check::warning("log", detail, installed.reinstall());
     }
     Check::ok("log", folder)
 }

@@ -3,13 +3,13 @@
 use std::env;
 use std::process::Command;
 
-use groundstop_agents::codex::{Installed, REINSTALL, Server};
-use groundstop_agents::setup::Check;
+use groundstop_agents::setup::{Check, Installed};
 use serde_json::{Value, json};
 
 use super::conversation::Conversation;
 
-pub fn mcp(server: Option<&Server>) -> Check {
+pub fn mcp(installed: &Installed) -> Check {
+    let server = installed.server.as_ref();
     let Some((server, (program, args))) = server.and_then(|server| Some((server, server.argv.split_first()?))) else {
         return Check::warning(
             "mcp",
@@ -22,7 +22,7 @@ pub fn mcp(server: Option<&Server>) -> Check {
     command.args(args).envs(server.variables.iter().cloned());
     match ask(&mut command, &handshake, "notifications/initialized", "tools/list", &json!({})) {
         Ok(result) => Check::ok("mcp", format!("the server offers {} tools", elements(&result["tools"]).len())),
-        Err(cause) => Check::failed("mcp", format!("the server does not work: {cause}"), REINSTALL),
+        Err(cause) => Check::failed("mcp", format!("the server does not work: {cause}"), installed.reinstall()),
     }
 }
 
