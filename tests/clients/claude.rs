@@ -38,7 +38,7 @@ fn shell_is_checked_watched_and_undoable(settings: &Value) {
     let unseen = unseen_removal("/home/dev/project/notes/plan.md");
     let quoted = "cd src && echo \"it's\" here! && cat <<'EOF'\n$HOME && eval 'x'\nEOF";
     let commands =
-        ["rm -rf $HOME/..", quoted, "pwd; exit 3", &unseen, "rm -rf ../../other", "find .. -name '*.md' | grep -c ."];
+        ["rm -rf $HOME/..", quoted, "pwd; exit 3", &unseen, "rm -rf ../../other", "find ../docs ../README.md -name '*.md' | grep -c ."];
     let told = claude.run(commands.map(Claude::bash));
     told[0].blocked("<USER_HOME_PARENT>");
     assert_eq!(told[1].ran(), "it's here!\n$HOME && eval 'x'");
@@ -111,7 +111,7 @@ fn its_file_tools_are_checked_and_undoable() {
             read(thesis),
             write(thesis, ""),
             read(CLAUDE_SETTINGS),
-            edit(CLAUDE_SETTINGS, "PreToolUse", "Never"),
+            edit(CLAUDE_SETTINGS, "\"block\"", "\"continue\""),
             write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#),
             read("/home/dev/Documents/sums.ipynb"),
             Turn::tool("NotebookEdit", cell),

@@ -55,7 +55,7 @@ fn only_word(text: &str) -> Option<String> {
 /// Whether this is the body of a function by which the snapshot puts Claude Code's own copy in a program's place, as it
 /// does for `find` and `grep`. Such a function does what the program does.
 pub fn stands_in_for_program(body: &str) -> bool {
-    body.contains("CLAUDE_CODE_EXECPATH")
+    body.contains("ARGV0=") && body.contains("exec -a ")
 }
 
 pub(super) fn is_launcher(shell: &Path) -> bool {
