@@ -71,6 +71,11 @@ impl Origin {
         Self { agent, session, call_id, nested, relay, guard_paths, by_person: false, workspace: None }
     }
 
+    /// Whether this is a tool call that the hook has seen.
+    pub(crate) fn is_call(&self) -> bool {
+        self.call_id.is_some() && !self.nested
+    }
+
     /// Fixes the workspace now, for a shell that may change its working directory before a check.
     pub(crate) fn pin_workspace(&mut self) {
         if self.by_person {

@@ -42,6 +42,11 @@ pub fn unwrap(script: &str) -> Option<Wrapped<'_>> {
     })
 }
 
+/// Whether this looks like the command by which Claude Code lists the variables that its sandbox will have.
+pub fn is_probe(command: &str) -> bool {
+    command.ends_with("echo '--- claude-code-env-keys ---'")
+}
+
 /// As Claude Code would wrap `command`, without the snapshot.
 pub fn wrap(command: &str) -> String {
     format!("true{EVAL}{}{NO_INPUT}{ENDING}/dev/null", quote(command))

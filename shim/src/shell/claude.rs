@@ -19,11 +19,11 @@ pub(super) fn run(runner: Runner, invocation: Invocation) -> io::Result<i32> {
         _ => None,
     };
     let call = script.as_ref().and_then(|(index, script)| Some((*index, shell::unwrap(script)?)));
-    let Some((index, Wrapped { setup, rest, command })) = call else {
-        crate::sys::set_ignored(libc::SIGXFSZ, false);
-        return Err(invocation.command()?.args(&invocation.args).exec());
-    };
+    let Some((index, Wrapped { setup, rest, command })) = call else { return become_shell(&invocation) };
     let mut origin = Origin::of_claude_call(&command);
+    if !origin.is_call() && shell::is_probe(&command) {
+        return become_shell(&invocation);
+    }
     origin.pin_workspace();
     let guard = Guard::new(runner, invocation, origin);
     if !startup::admit(guard)? {
@@ -41,6 +41,12 @@ pub(super) fn run(runner: Runner, invocation: Invocation) -> io::Result<i32> {
             admission.with_relay(caller.relay)
         },
     )
+}
+
+/// Returns only with the cause of a failure.
+fn become_shell(invocation: &Invocation) -> io::Result<i32> {
+    crate::sys::set_ignored(libc::SIGXFSZ, false);
+    Err(invocation.command()?.args(&invocation.args).exec())
 }
 
 /// The shell once it has loaded Claude Code's snapshot.
