@@ -37,8 +37,14 @@ fn shell_is_checked_watched_and_undoable(settings: &Value) {
     let claude = Claude::guarded(settings);
     let unseen = unseen_removal("/home/dev/project/notes/plan.md");
     let quoted = "cd src && echo \"it's\" here! && cat <<'EOF'\n$HOME && eval 'x'\nEOF";
-    let commands =
-        ["rm -rf $HOME/..", quoted, "pwd; exit 3", &unseen, "rm -rf ../../other", "find ../docs ../README.md -name '*.md' | grep -c ."];
+    let commands = [
+        "rm -rf $HOME/..",
+        quoted,
+        "pwd; exit 3",
+        &unseen,
+        "rm -rf ../../other",
+        "find ../docs ../README.md -name '*.md' | grep -c .",
+    ];
     let told = claude.run(commands.map(Claude::bash));
     told[0].blocked("<USER_HOME_PARENT>");
     assert_eq!(told[1].ran(), "it's here!\n$HOME && eval 'x'");
