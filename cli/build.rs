@@ -34,6 +34,32 @@ fn main() -> io::Result<()> {
         println!("cargo::rustc-link-arg-bins=-L{}", folder.display());
         println!("cargo::rustc-link-arg-bins=-static");
     }
+    if value("PROFILE") == "release" {
+        gather_start_up_code(Path::new(&value("OUT_DIR")))?;
+    }
+    Ok(())
+}
+
+/// Most of a start is spent mapping pages of code. With the functions that it runs side by side, there are far fewer.
+fn gather_start_up_code(folder: &Path) -> io::Result<()> {
+    let gathered = |output: &str, inputs: &[&str]| {
+        let line =
+            |name| format!("*({})\n", inputs.iter().map(|input| format!("{input}.{name}* ")).collect::<String>());
+        let lines: String = include_str!("start-up/functions.txt").lines().map(line).collect();
+        format!("SECTIONS {{ {output}.start : {{\n{lines}}} }} INSERT BEFORE {output};\n")
+    };
+    let (script, trial) = (folder.join("start-up.ld"), folder.join("trial.rs"));
+    fs::write(&script, gathered(".text", &[".text", ".text.unlikely"]) + &gathered(".rodata", &[".rodata"]))?;
+    fs::write(&trial, "fn main() {}")?;
+    // Not every linker reads such a script; mold does not.
+    let argument = format!("-T{}", script.display());
+    let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or_default());
+    rustc.arg(&trial).arg("--out-dir").arg(folder).arg(format!("-Clink-arg={argument}"));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc.args(env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default().split('\x1f').filter(|flag| !flag.is_empty()));
+    if rustc.output()?.status.success() {
+        println!("cargo::rustc-link-arg-bins={argument}");
+    }
     Ok(())
 }
 

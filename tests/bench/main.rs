@@ -87,6 +87,10 @@ fn rows() -> Vec<Row> {
 
     vec![
         against_true("hook, small command", hook(small), hook_goal),
+        Row {
+            setup: |place| assert!(place.command(GROUNDSTOP).args(["install", "codex"]).status().unwrap().success()),
+            ..against_true("hook, with Codex's settings", hook("ls \"$HOME\"; cat src/main.rs"), hook_goal)
+        },
         against_true("hook, pipeline", hook(pipeline), hook_goal),
         against_true("hook, deletion in a repository", hook(deletion), hook_goal),
         against_true("hook, blocked", blocked, hook_goal),

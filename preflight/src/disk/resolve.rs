@@ -1,5 +1,6 @@
 //! Paths, resolved as the kernel resolves them.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -18,10 +19,10 @@ impl Disk {
             return None;
         }
         let mut resolved = if text.starts_with('/') { PathBuf::from("/") } else { cwd.to_owned() };
-        let mut pending: Vec<String> = text.rsplit('/').map(str::to_owned).collect();
+        let mut pending: Vec<_> = text.rsplit('/').map(Cow::Borrowed).collect();
         let (mut links, mut missing) = (0, 0usize);
         while let Some(name) = pending.pop() {
-            match name.as_str() {
+            match &*name {
                 "" | "." => continue,
                 ".." => {
                     resolved.pop();
@@ -33,12 +34,13 @@ impl Disk {
                     missing = 0;
                     continue;
                 }
-                _ => resolved.push(&name),
+                _ => resolved.push(&*name),
             }
             if pending.is_empty() && !follow {
                 break;
             }
-            let is_ours = missing == 0 && !PER_PROCESS.iter().any(|path| resolved == Path::new(path));
+            let is_per_process = |path: &&str| path.ends_with(&*name) && resolved == Path::new(path);
+            let is_ours = missing == 0 && !PER_PROCESS.iter().any(is_per_process);
             match is_ours.then(|| self.entry(&resolved)).flatten() {
                 None => missing += 1,
                 Some(entry) if entry.kind == Kind::Link => {
@@ -48,7 +50,7 @@ impl Disk {
                     if target.starts_with('/') {
                         resolved = PathBuf::from("/");
                     }
-                    pending.extend(target.rsplit('/').map(str::to_owned));
+                    pending.extend(target.rsplit('/').map(|name| Cow::Owned(name.to_owned())));
                 }
                 Some(_) => {}
             }

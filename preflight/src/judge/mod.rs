@@ -5,6 +5,7 @@ mod findings;
 mod keeping;
 mod loss;
 mod names;
+mod place;
 mod places;
 mod running;
 mod secrets;

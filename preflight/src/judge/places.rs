@@ -1,14 +1,13 @@
 //! Where a path is: in which zone, and under which marks.
 
 use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use groundstop_policies::Texts;
-use path_clean::PathClean;
-
+use super::place::{Place, below, expand, in_resolved_folder, resolved};
 use crate::context::is_worktree;
-use crate::disk::{Disk, GlobOptions};
-use crate::{Context, pattern, repo};
+use crate::disk::{Disk, GlobOptions, Kind};
+use crate::{Context, repo};
 
 /// Every path is in one zone: the most specific. Among equals, the later here wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,54 +43,6 @@ impl Mark {
     }
 }
 
-/// A place from the policy: a folder, and the patterns for the names below it.
-#[derive(Debug, Clone)]
-struct Place {
-    base: PathBuf,
-    patterns: Vec<String>,
-}
-
-impl Place {
-    fn at(base: &Path) -> Self {
-        Self { base: base.to_owned(), patterns: Vec::new() }
-    }
-
-    /// How many of `path`'s components this place takes up, if `path` is in it.
-    fn depth_in(&self, path: &Path) -> Option<usize> {
-        let rest = path.strip_prefix(&self.base).ok()?;
-        let taken = if self.patterns.is_empty() {
-            0
-        } else {
-            names_taken(&self.patterns, &rest.iter().map(|name| name.to_string_lossy()).collect::<Vec<_>>())?
-        };
-        Some(self.base.iter().count() + taken)
-    }
-
-    /// Whether this place may be one of the entries of `folder`.
-    fn may_be_in(&self, folder: &Path) -> bool {
-        if self.patterns.is_empty() {
-            return self.base.parent() == Some(folder);
-        }
-        folder.strip_prefix(&self.base).is_ok_and(|rest| {
-            rest.iter().count() + 1 == self.patterns.len() || self.patterns.iter().any(|name| name == "**")
-        })
-    }
-}
-
-fn names_taken(patterns: &[String], names: &[std::borrow::Cow<'_, str>]) -> Option<usize> {
-    match patterns.split_first() {
-        None => Some(0),
-        Some((first, [])) if first == "**" => Some(0),
-        Some((first, rest)) if first == "**" => {
-            (0..names.len()).find_map(|skip| Some(skip + names_taken(rest, &names[skip..])?))
-        }
-        Some((first, rest)) => {
-            let (name, names) = names.split_first()?;
-            pattern::matches(first, name).then(|| Some(1 + names_taken(rest, names)?))?
-        }
-    }
-}
-
 pub struct Places<'a> {
     context: &'a Context<'a>,
     pub home: PathBuf,
@@ -103,35 +54,9 @@ pub struct Places<'a> {
     marks: OnceCell<Vec<(Place, Mark)>>,
 }
 
-/// The places of a policy list as they are written, with no link followed.
-fn expand<'a>(list: &'a Texts, context: &'a Context<'a>) -> impl Iterator<Item = Place> + 'a {
-    list.iter().filter_map(|text| {
-        let (first, rest) = text.split_once('/').unwrap_or((text, ""));
-        let (start, rest) = match first.strip_prefix('$') {
-            Some(name) => {
-                let value = context.environment.variable(name)?.values.into_iter().next()?;
-                (value.starts_with('/').then(|| PathBuf::from(value))?, rest)
-            }
-            None if first == "~" => (context.home.to_owned(), rest),
-            None if first.is_empty() => (PathBuf::from("/"), rest),
-            None => (context.workspace.root.clone(), &**text),
-        };
-        let names: Vec<_> = rest.split('/').filter(|name| !name.is_empty()).collect();
-        let plain = names.iter().take_while(|name| !name.contains(['*', '?'])).count();
-        let base = names[..plain].iter().fold(start, |path, name| path.join(name));
-        // Brackets are common in route folders' names, and rare as classes.
-        let patterns = names[plain..].iter().map(|name| name.replace('[', "\\[").replace('(', "\\(")).collect();
-        Some(Place { base: base.clean(), patterns })
-    })
-}
-
 /// Whether `path` is among the credentials, going by its spelling alone. This is cheap enough for every read.
 pub fn spelt_as_credentials(path: &Path, context: &Context<'_>) -> bool {
     expand(&context.policy.paths.credentials, context).any(|place| place.depth_in(path).is_some())
-}
-
-fn resolved(path: &Path, follow: bool) -> PathBuf {
-    Disk::default().resolve(Path::new("/"), &path.to_string_lossy(), follow).unwrap_or_else(|| path.to_owned())
 }
 
 impl<'a> Places<'a> {
@@ -146,14 +71,15 @@ impl<'a> Places<'a> {
             (&paths.disposable, Zone::Disposable),
         ] {
             for mut place in expand(list, context) {
-                place.base = match place.base.strip_prefix(context.home) {
-                    Ok(rest) => home.join(rest).components().collect(),
+                place.base = match below(&place.base, context.home) {
+                    Some(_) if home.as_os_str() == context.home.as_os_str() => place.base,
+                    Some(rest) => home.join(rest).components().collect(),
                     // macOS reaches /tmp and /var through links.
-                    Err(_) if zone == Zone::Disposable => resolved(&place.base, true),
-                    Err(_) => place.base,
+                    None if zone == Zone::Disposable => resolved(&place.base, true),
+                    None => place.base,
                 };
                 // TMPDIR=~ does not make home expendable.
-                let holds = |inner: &Path| place.patterns.is_empty() && inner == place.base;
+                let holds = |inner: &Path| place.patterns.is_empty() && inner.as_os_str() == place.base.as_os_str();
                 if !(holds(&home)
                     || holds(Path::new("/"))
                     || holds(&context.workspace.root) && is_worktree(&place.base))
@@ -186,8 +112,8 @@ impl<'a> Places<'a> {
         } else if self.home.starts_with(&root) || is_shared(self.plain_zone(&root)) && !is_worktree(&root) {
             self.wide.push(root);
         } else {
-            self.zones
-                .retain(|(other, _)| other.depth_in(&root) != Some(root.iter().count()) || !other.patterns.is_empty());
+            let depth = root.iter().count();
+            self.zones.retain(|(other, _)| other.depth_in(&root) != Some(depth) || !other.patterns.is_empty());
             self.zones.push((place, Zone::Workspace(root.clone())));
             self.roots.push(root);
         }
@@ -263,14 +189,11 @@ impl<'a> Places<'a> {
                 marks.extend(expand(list, context).map(|place| (place, mark)));
             }
             // Dotfiles are often links. Both the link and what it leads to are protected.
-            let disk = Disk::default();
+            let (disk, mut folders) = (Disk::default(), HashMap::new());
+            folders.insert(context.home.as_os_str().to_owned(), (self.home.clone(), true));
             let both = |(place, mark): (Place, Mark)| {
-                let (from, rest) = match place.base.strip_prefix(context.home) {
-                    Ok(rest) => (self.home.as_path(), Path::new(".").join(rest)),
-                    Err(_) => (Path::new("/"), place.base.clone()),
-                };
-                let link = disk.resolve(from, &rest.to_string_lossy(), false).unwrap_or_else(|| place.base.clone());
-                let target = disk.link_target(&link).map(|_| resolved(&link, true));
+                let (link, may_exist) = in_resolved_folder(&place.base, &mut folders);
+                let target = (may_exist && disk.kind(&link) == Some(Kind::Link)).then(|| resolved(&link, true));
                 let bases = std::iter::once(link).chain(target.filter(|target| !target.starts_with("/dev")));
                 bases.map(move |base| (Place { base, patterns: place.patterns.clone() }, mark))
             };
@@ -287,7 +210,7 @@ impl<'a> Places<'a> {
         let (disk, mut found) = (Disk::default(), Vec::new());
         for (place, mark) in self.marks() {
             if place.patterns.is_empty() {
-                if place.base.starts_with(folder) && place.base != folder && disk.kind(&place.base).is_some() {
+                if below(&place.base, folder).is_some() && place.base != folder && disk.kind(&place.base).is_some() {
                     found.push((place.base.clone(), *mark));
                 }
             } else if place.base.starts_with(folder) || folder.starts_with(&place.base) {

@@ -149,7 +149,10 @@ fn model(name: &str) -> Option<Model> {
 
 /// Whether `name` is one of `names`, in which `*` is a wildcard.
 pub fn is_named<S: AsRef<str>>(names: &[S], name: &str) -> bool {
-    names.iter().map(AsRef::as_ref).any(|known| known == name || known.contains('*') && pattern::matches(known, name))
+    names
+        .iter()
+        .map(AsRef::as_ref)
+        .any(|known| known == name || known.bytes().any(|byte| byte == b'*') && pattern::matches(known, name))
 }
 
 /// Runs the program that `command` spells, never a builtin or a function. `spelling` is the whole command.

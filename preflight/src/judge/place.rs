@@ -1,0 +1,143 @@
+//! One place that the policy names, and whether a path is in it. Every judged path meets all of them, so this is quick.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use groundstop_policies::Texts;
+use path_clean::PathClean;
+
+use crate::disk::{Disk, Kind};
+use crate::{Context, pattern};
+
+/// A place from the policy: a folder, and the patterns for the names below it.
+#[derive(Debug, Clone)]
+pub struct Place {
+    pub base: PathBuf,
+    pub patterns: Vec<String>,
+}
+
+impl Place {
+    pub fn at(base: &Path) -> Self {
+        Self { base: base.to_owned(), patterns: Vec::new() }
+    }
+
+    /// How many of `path`'s components this place takes up, if `path` is in it.
+    pub fn depth_in(&self, path: &Path) -> Option<usize> {
+        let rest = below(path, &self.base)?;
+        let taken = if self.patterns.is_empty() {
+            0
+        } else {
+            names_taken(&self.patterns, &rest.iter().map(|name| name.to_string_lossy()).collect::<Vec<_>>())?
+        };
+        Some(self.base.iter().count() + taken)
+    }
+
+    /// Whether this place may be one of the entries of `folder`.
+    pub fn may_be_in(&self, folder: &Path) -> bool {
+        if self.patterns.is_empty() {
+            return self.base.parent() == Some(folder);
+        }
+        folder.strip_prefix(&self.base).is_ok_and(|rest| {
+            rest.iter().count() + 1 == self.patterns.len() || self.patterns.iter().any(|name| name == "**")
+        })
+    }
+}
+
+/// `strip_prefix`, which is too slow to ask of every place. Most are settled by their bytes alone.
+pub fn below<'p>(path: &'p Path, base: &Path) -> Option<&'p Path> {
+    let (whole, start) = (path.as_os_str().as_bytes(), base.as_os_str().as_bytes());
+    if let Some([b'/', rest @ ..]) = whole.strip_prefix(start)
+        && is_tidy(rest)
+    {
+        return Some(Path::new(OsStr::from_bytes(rest)));
+    }
+    let last = names(start).next_back().filter(|name| !matches!(name, [] | [b'.']));
+    last.is_none_or(|last| names(whole).any(|name| name == last)).then(|| path.strip_prefix(base).ok())?
+}
+
+fn names(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    path.split(|&byte| byte == b'/')
+}
+
+fn is_tidy(relative: &[u8]) -> bool {
+    names(relative).all(|name| !matches!(name, [] | [b'.'] | [b'.', b'.']))
+}
+
+fn names_taken(patterns: &[String], names: &[std::borrow::Cow<'_, str>]) -> Option<usize> {
+    match patterns.split_first() {
+        None => Some(0),
+        Some((first, [])) if first == "**" => Some(0),
+        Some((first, rest)) if first == "**" => {
+            (0..names.len()).find_map(|skip| Some(skip + names_taken(rest, &names[skip..])?))
+        }
+        Some((first, rest)) => {
+            let (name, names) = names.split_first()?;
+            pattern::matches(first, name).then(|| Some(1 + names_taken(rest, names)?))?
+        }
+    }
+}
+
+/// The places of a policy list as they are written, with no link followed.
+pub fn expand<'a>(list: &'a Texts, context: &'a Context<'a>) -> impl Iterator<Item = Place> + 'a {
+    list.iter().filter_map(|text| {
+        let (first, rest) = text.split_once('/').unwrap_or((text, ""));
+        let value;
+        let (start, rest) = match first.strip_prefix('$') {
+            Some(name) => {
+                value = context.environment.variable(name)?.values.into_iter().next()?;
+                (value.starts_with('/').then(|| Path::new(&value))?, rest)
+            }
+            None if first == "~" => (context.home, rest),
+            None if first.is_empty() => (Path::new("/"), rest),
+            None => (context.workspace.root.as_path(), &**text),
+        };
+        let wild = rest.bytes().position(|byte| matches!(byte, b'*' | b'?'));
+        let (plain, wild) = rest.split_at(wild.map_or(rest.len(), |at| rest[..at].rfind('/').unwrap_or(0)));
+        let mut base = PathBuf::with_capacity(start.as_os_str().len() + plain.len() + 1);
+        base.extend([start, Path::new(plain.trim_start_matches('/'))]);
+        if !base.as_os_str().as_bytes().strip_prefix(b"/").is_some_and(is_tidy) {
+            base = base.clean();
+        }
+        // Brackets are common in route folders' names, and rare as classes.
+        let escaped = |name: &str| name.replace('[', "\\[").replace('(', "\\(");
+        Some(Place { base, patterns: wild.split('/').filter(|name| !name.is_empty()).map(escaped).collect() })
+    })
+}
+
+pub fn resolved(path: &Path, follow: bool) -> PathBuf {
+    Disk::default().resolve(Path::new("/"), &path.to_string_lossy(), follow).unwrap_or_else(|| path.to_owned())
+}
+
+/// `path` with every link resolved but its last, and whether its folder exists. Places share few folders, so `folders`
+/// remembers that for each.
+pub fn in_resolved_folder(path: &Path, folders: &mut HashMap<OsString, (PathBuf, bool)>) -> (PathBuf, bool) {
+    let Some((folder, name)) = path.parent().zip(path.file_name()) else { return (resolved(path, false), true) };
+    if let Some((real, exists)) = folders.get(folder.as_os_str()) {
+        return (real.join(name), *exists);
+    }
+    let (link, may_exist) = in_resolved_folder(folder, folders);
+    let kind = may_exist.then(|| Disk::default().kind(&link)).flatten();
+    let real = if kind == Some(Kind::Link) { resolved(&link, true) } else { link };
+    let found = (real.join(name), kind.is_some());
+    folders.insert(folder.as_os_str().to_owned(), (real, kind.is_some()));
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn below_agrees_with_strip_prefix() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut path = || -> String {
+            (0..random.usize(1..5)).map(|_| ["/a", "/ab", "/", "/.", "/..", "/.a"][random.usize(..6)]).collect()
+        };
+        for (whole, base) in (0..20_000).map(|_| (path(), path())) {
+            let (whole, base) = (Path::new(&whole), Path::new(&base));
+            assert_eq!(below(whole, base), whole.strip_prefix(base).ok(), "{whole:?} in {base:?}");
+        }
+    }
+}
