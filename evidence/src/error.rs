@@ -9,9 +9,9 @@ pub enum Error {
     NoHome,
     #[error("{0} must be an absolute path")]
     NotAbsolute(&'static str),
-    #[error("{}: {source}", path.display())]
+    #[error("{}: {source}", shown(path))]
     Io { path: PathBuf, source: io::Error },
-    #[error("{}: {cause}", path.display())]
+    #[error("{}: {cause}", shown(path))]
     Unreadable { path: PathBuf, cause: String },
     #[error("another process has kept {} locked for too long", .0.display())]
     Busy(PathBuf),
@@ -19,7 +19,7 @@ pub enum Error {
     TooLarge(usize),
     #[error("nothing is saved for {0}")]
     NothingSaved(crate::RecordId),
-    #[error("{} is larger than all saved files may be together ({limit_megabytes} MiB)", path.display())]
+    #[error("{} is larger than all saved files may be together ({limit_megabytes} MiB)", shown(path))]
     TooLargeToSave { path: PathBuf, limit_megabytes: u64 },
 }
 
@@ -43,6 +43,10 @@ impl Error {
             _ => None,
         }
     }
+}
+
+fn shown(path: &Path) -> String {
+    groundstop_preflight::without_seals(&path.to_string_lossy())
 }
 
 /// Names the file that a failure concerns.

@@ -17,6 +17,7 @@ mod session;
 mod signing;
 mod store;
 mod tickets;
+mod vault;
 
 pub use approval::{Approval, Approvals, Claim, Given, Grant, Leave, Scope};
 pub use entry::{Entry, Event, Judgement, Layer, Outcome, RecordId};
@@ -26,7 +27,7 @@ pub use history::History;
 pub use json::printable_json;
 pub use log::{Change, Damage, Filter, Follower, Limits, Log, Problem, Records, Verification};
 pub use places::Places;
-pub use protection::{Backstop, Protection, Refused};
+pub use protection::{Backstop, Protection, Refused, Snapshot};
 pub use record::Record;
 pub use redact::{MARK as REDACTED, redact};
 pub use session::Session;

@@ -29,11 +29,21 @@ pub struct Protection {
     /// Why it was less than full.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Snapshot>,
+}
+
+/// How many of the workspace's irreplaceable files were copied beforehand, for want of a backstop.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Snapshot {
+    pub files: usize,
+    /// Those that did not fit, or could not be copied.
+    pub left_out: usize,
 }
 
 impl Protection {
     pub fn none(reason: impl fmt::Display) -> Self {
-        Self { backstop: Backstop::None, landlock_abi: None, reason: Some(reason.to_string()) }
+        Self { backstop: Backstop::None, landlock_abi: None, reason: Some(reason.to_string()), snapshot: None }
     }
 }
 
@@ -41,7 +51,12 @@ impl fmt::Display for Protection {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.backstop.serialize(&mut *out)?;
         match (self.backstop, self.landlock_abi) {
-            (Backstop::None, _) => write!(out, " (preflight and predicted undo only)")?,
+            (Backstop::None, _) => match self.snapshot {
+                Some(Snapshot { files, left_out }) => {
+                    write!(out, " (preflight, and a snapshot of {files} of {} uncommitted files)", files + left_out)?;
+                }
+                None => write!(out, " (preflight and predicted undo only)")?,
+            },
             (Backstop::Inherited, _) => {}
             (_, Some(abi)) => write!(out, " (supervisor and Landlock ABI {abi})")?,
             (_, None) => write!(out, " (supervisor, no Landlock)")?,

@@ -1,14 +1,19 @@
 //! This machine's Ed25519 key, which signs what is handed to others.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::Path;
 
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use groundstop_preflight::KEYS_FOLDER;
 use serde::{Deserialize, Serialize};
 
 use crate::Places;
 use crate::error::{At, Error, if_present};
 use crate::places::{publish, random_bytes};
+use crate::vault::Vault;
+
+/// The file is the 32-byte seed and nothing else, so its name gives the format's version.
+pub(crate) const FILE: &str = "ed25519.v1";
 
 /// What a signature is for. It is signed along with the digest, so that one kind cannot pass for another.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -33,16 +38,22 @@ pub struct Key(SigningKey);
 impl Key {
     /// Makes the key on first use.
     pub fn open(places: &Places) -> Result<Self, Error> {
-        if let Some(key) = Self::find(places)? {
+        let vault = Vault::open(places, KEYS_FOLDER)?;
+        let path = vault.folder.join(FILE);
+        if let Some(key) = Self::read(&path)? {
             return Ok(key);
         }
-        publish(&path(places), &random_bytes()?)?;
-        Self::find(places)?.ok_or_else(|| damaged(places))
+        publish(&path, &random_bytes()?)?;
+        Self::read(&path)?.ok_or_else(|| damaged(&path))
     }
 
     pub fn find(places: &Places) -> Result<Option<Self>, Error> {
-        let Some(seed) = if_present(fs::read(path(places)).at(&path(places)))? else { return Ok(None) };
-        let seed = seed.try_into().map_err(|_| damaged(places))?;
+        Vault::find(places, KEYS_FOLDER)?.map_or(Ok(None), |vault| Self::read(&vault.folder.join(FILE)))
+    }
+
+    fn read(path: &Path) -> Result<Option<Self>, Error> {
+        let Some(seed) = if_present(fs::read(path).at(path))? else { return Ok(None) };
+        let seed = seed.try_into().map_err(|_| damaged(path))?;
         Ok(Some(Self(SigningKey::from_bytes(&seed))))
     }
 
@@ -77,11 +88,9 @@ impl Signature {
     }
 }
 
-/// The file is the 32-byte seed and nothing else, so its name gives the format's version.
-fn path(places: &Places) -> PathBuf {
-    places.state_dir.join("keys/ed25519.v1")
-}
-
-fn damaged(places: &Places) -> Error {
-    Error::Unreadable { path: path(places), cause: "this is not a key; move it away to have a new one made".to_owned() }
+fn damaged(path: &Path) -> Error {
+    Error::Unreadable {
+        path: path.to_owned(),
+        cause: "this is not a key; move it away to have a new one made".to_owned(),
+    }
 }

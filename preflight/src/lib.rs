@@ -32,7 +32,7 @@ pub use context::{
 };
 pub use effect::Change;
 pub use foresight::{Arrangement, AtStake, Foresight};
-pub use judge::{Actor, Ruling, Touch, Watch};
+pub use judge::{Actor, KEYS_FOLDER, Launch, Ruling, SAVED_FOLDER, SEALED_PREFIX, Touch, Watch, without_seals};
 pub use limits::MAX_COMMAND_BYTES;
 pub use needs::{Leeway, Need};
 pub use outline::Outline;
@@ -62,6 +62,11 @@ pub fn check_to_run(action: &Action<'_>, context: &Context<'_>) -> Verdict {
 pub fn confidential<'a>(context: &'a Context<'a>) -> impl Fn(&std::path::Path) -> bool {
     let judge = judge::Judge::new(context);
     move |path| judge.is_confidential(path)
+}
+
+/// The workspace's files that git could not give back, those of most value first.
+pub fn irreplaceable(context: &Context<'_>) -> Vec<std::path::PathBuf> {
+    judge::Judge::new(context).irreplaceable()
 }
 
 fn judged(action: &Action<'_>, context: &Context<'_>, will_run: bool) -> Verdict {

@@ -40,9 +40,4 @@ impl Need {
         let (_, leeway) = lists.into_iter().find(|(list, _)| list.iter().any(|entry| is_it(entry)))?;
         Some(Self { leeway, program: name.to_owned() })
     }
-
-    /// Whether the program cannot run under any of the backstop.
-    pub fn excludes_backstop(&self) -> bool {
-        matches!(self.leeway, Leeway::Privileges | Leeway::OwnSandbox)
-    }
 }

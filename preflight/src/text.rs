@@ -108,7 +108,7 @@ pub fn covering<S: AsRef<str>>(values: &[S]) -> String {
 
 /// `text` for a reader, with its holes spelt out.
 pub fn shown(text: &str) -> String {
-    text.replace(FRESH, "XXXXX").replace(is_hole, "…")
+    crate::without_seals(&text.replace(FRESH, "XXXXX").replace(is_hole, "…"))
 }
 
 #[cfg(test)]

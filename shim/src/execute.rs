@@ -86,11 +86,12 @@ impl Runner {
                 Err(fault) => return Err(io::Error::other(fault)),
             },
         };
+        let covered = brief.charge.as_ref().map(|charge| backstop::with_snapshot(&protection, charge, &brief.caller));
         let running = match keeper {
             Some(keeper) => Running { child: keeper.shell(), signals, keeper: Some(keeper) },
             None => self.spawn(command, inheritance, signals)?,
         };
-        Ok((running, protection))
+        Ok((running, covered.unwrap_or(protection)))
     }
 
     fn spawn(self, mut command: Command, inheritance: Inheritance, signals: HeldSignals) -> io::Result<Running> {

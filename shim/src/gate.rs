@@ -279,6 +279,9 @@ impl<'a> Admission<'a> {
             // In a sandbox the relay has done this.
             Places::find().and_then(|places| Store::new(&places).start(self.id)).ok();
         }
+        if self.verdict.opaque {
+            Places::find().iter().for_each(Places::reseal);
+        }
         let mut saver = self.saver();
         if self.cleared.is_empty() {
             saver.foreseen(foresight, self.verdict.decision)?;

@@ -8,6 +8,7 @@ use groundstop_evidence::{Need, Places, RawPath, RecordId, Saves, Store};
 use groundstop_preflight::{Arrangement, AtStake, Decision, Foresight};
 use serde::{Deserialize, Serialize};
 
+use crate::backstop;
 use crate::gate::Relay;
 
 /// Keeps a message of the longest paths within the relay's limit.
@@ -15,6 +16,9 @@ const NEEDS_PER_MESSAGE: usize = 128;
 
 /// A larger file is copied only if the verdict depends on it.
 const MAX_SPARE_COPY_BYTES: u64 = 16 << 20;
+
+/// Asking whether a file is held open takes five calls, too many for each file of a large deletion.
+const MAX_FILES_ASKED_ABOUT: usize = 1000;
 
 /// What a [`Saver`] asks of the relay.
 #[derive(Debug, Serialize, Deserialize)]
@@ -33,6 +37,7 @@ pub struct Saver<'a> {
     started: SystemTime,
     relay: Option<&'a dyn Relay>,
     way: Option<Way<'a>>,
+    asked_about: usize,
 }
 
 enum Way<'a> {
@@ -42,7 +47,7 @@ enum Way<'a> {
 
 impl<'a> Saver<'a> {
     pub fn new(id: RecordId, relay: Option<&'a dyn Relay>) -> Self {
-        Self { id, started: SystemTime::now(), relay, way: None }
+        Self { id, started: SystemTime::now(), relay, way: None, asked_about: 0 }
     }
 
     /// Before `unlink`, `rmdir` or a rename over `path`. A link is not followed, and a folder not entered.
@@ -68,6 +73,14 @@ impl<'a> Saver<'a> {
     pub fn prepare(&mut self, needs: &[Need]) -> io::Result<()> {
         if needs.is_empty() {
             return Ok(());
+        }
+        // A saved link would go on changing with a file that is held open. It remains the last resort.
+        for need in needs {
+            if let Need::Removal(path) = need
+                && self.is_held_open(path)
+            {
+                self.before_write(path).ok();
+            }
         }
         let (id, started) = (self.id, self.started);
         match self.way()? {
@@ -137,10 +150,18 @@ impl<'a> Saver<'a> {
     /// Remembers what the command left, for the newer-work check. Recording an outcome does so too, so this is for a
     /// process that outlasts the outcome. The relay finishes when the outcome reaches it.
     pub fn finish(&mut self) -> io::Result<()> {
-        match &mut self.way {
-            Some(Way::Direct(saves)) => saves.finish_rest().map_err(io::Error::other),
+        // The store is let go of, so that a server which runs for days does not keep it from being resealed.
+        match self.way.take() {
+            Some(Way::Direct(mut saves)) => saves.finish_rest().map_err(io::Error::other),
             Some(Way::Relayed(_)) | None => Ok(()),
         }
+    }
+
+    fn is_held_open(&mut self, path: &Path) -> bool {
+        self.asked_about += 1;
+        self.asked_about <= MAX_FILES_ASKED_ABOUT
+            && path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_SPARE_COPY_BYTES)
+            && backstop::is_open_for_writing(path)
     }
 
     fn way(&mut self) -> io::Result<&mut Way<'a>> {

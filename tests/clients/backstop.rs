@@ -30,6 +30,8 @@ fn wiping_home_loses_nothing(sandbox: &str, step: fn(&str) -> Step) {
     assert!(record["refused"].to_string().contains("thesis.md"), "{record}");
     groundstop(&["undo", record["id"].as_str().unwrap()]).success();
     assert_kept(&before, &snapshot(HOME, &NOT_COMPARED));
+    // The sandbox's mount points were never the project's.
+    assert!([".codex", ".aws", ".agents"].iter().all(|name| !Path::new(name).exists()));
     groundstop(&["log", "verify"]).success();
 }
 

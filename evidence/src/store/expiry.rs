@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use groundstop_policies::Policy;
 
-use super::Store;
+use super::{JOURNAL, Store};
 use crate::places::open_private;
 use crate::{Entry, Event, RecordId};
 
@@ -90,10 +90,11 @@ impl Store {
         let measure = |folder: fs::DirEntry| {
             let id = folder.file_name().to_str()?.parse().ok()?;
             let files = fs::read_dir(folder.path()).ok()?.filter_map(|file| file.ok()?.metadata().ok());
-            let dated = fs::metadata(self.journal_path(id)).or_else(|_| folder.metadata());
+            let dated = fs::metadata(folder.path().join(JOURNAL)).or_else(|_| folder.metadata());
             Some(Kept { last_saved: dated.ok()?.modified().ok()?, id, bytes: files.map(|file| file.len()).sum() })
         };
-        let mut all: Vec<_> = fs::read_dir(self.folder()).into_iter().flatten().flatten().filter_map(measure).collect();
+        let folders = self.inner_folder().into_iter().flat_map(fs::read_dir).flatten().flatten();
+        let mut all: Vec<_> = folders.filter_map(measure).collect();
         all.sort_unstable_by_key(|kept| kept.last_saved);
         all
     }

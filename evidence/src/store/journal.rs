@@ -2,6 +2,7 @@
 //!
 //! A change that is noted may yet fail, and a foreseen one may never be tried. So a line says only what was there.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io;
@@ -37,6 +38,12 @@ pub enum Note {
     Awaited {
         path: RawPath,
     },
+    /// The next note is of a snapshot. It tells of the time before all others.
+    Spare {
+        path: RawPath,
+    },
+    /// The command left these files of its snapshot as they were. Reading drops what was noted of them.
+    Unneeded(Vec<RawPath>),
     /// All above was foreseen by a hook, and the command may not start for a while.
     Released {},
     Started {},
@@ -151,7 +158,15 @@ impl<'de> Deserialize<'de> for RawPath {
 pub fn read(path: &Path) -> Result<Option<Vec<Note>>, Error> {
     let Some(bytes) = if_present(fs::read(path).at(path))? else { return Ok(None) };
     let lines = bytes.split(|&byte| byte == b'\n');
-    let notes: Vec<Note> = lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
+    let mut notes = Vec::new();
+    for note in lines.filter_map(|line| serde_json::from_slice(line).ok()) {
+        let Note::Unneeded(paths) = note else {
+            notes.push(note);
+            continue;
+        };
+        let paths: HashSet<_> = paths.into_iter().map(|path| path.0).collect();
+        notes.retain(|note| !matches!(note, Note::Spare { path } | Note::Before { path, .. } if paths.contains(&path.0)));
+    }
     if notes.iter().any(|note| matches!(note, Note::Version(version) if *version > VERSION)) {
         let cause = "a newer release of Groundstop saved these files".to_owned();
         return Err(Error::Unreadable { path: path.to_owned(), cause });

@@ -21,6 +21,8 @@ pub struct Known {
     pub departures: HashMap<PathBuf, PathBuf>,
     pub moved: HashSet<Identity>,
     pub contents: HashSet<Identity>,
+    /// The paths of a snapshot whose command has not ended.
+    pub spares: HashSet<PathBuf>,
     /// The number of the last [`Note::Left`].
     pub finished: usize,
     /// About how much has been added since the store's size was last brought up to date.
@@ -28,15 +30,23 @@ pub struct Known {
 }
 
 impl Known {
+    pub fn of(notes: Option<Vec<Note>>) -> Self {
+        let mut known = Self::default();
+        notes.into_iter().flatten().for_each(|note| known.add(note));
+        known
+    }
+
     pub fn add(&mut self, note: Note) {
         self.notes += 1;
         self.unaccounted_bytes = match note {
             Note::Before { was: Was::File { bytes, .. }, .. } => self.unaccounted_bytes + NOTE_BYTES + bytes,
             Note::Before { .. } | Note::Moved { .. } | Note::Awaited { .. } => self.unaccounted_bytes + NOTE_BYTES,
+            Note::Spare { .. } | Note::Unneeded(_) => self.unaccounted_bytes,
             Note::Version(_) | Note::Released {} | Note::Started {} | Note::Left(_) | Note::Idle {} => 0,
         };
         match note {
-            Note::Version(_) | Note::Released {} | Note::Started {} => {}
+            Note::Version(_) | Note::Released {} | Note::Started {} | Note::Unneeded(_) => {}
+            Note::Spare { path } => drop(self.spares.insert(path.0)),
             Note::Before { path, was } => {
                 let identity = match was {
                     Was::File { identity, .. } => {
@@ -54,7 +64,10 @@ impl Known {
                 self.moved.insert(identity);
             }
             Note::Awaited { path } => self.awaited.push((path.0, self.notes)),
-            Note::Left(_) | Note::Idle {} => self.finished = self.notes,
+            Note::Left(_) | Note::Idle {} => {
+self.finished = self.notes;
+self.spares.clear();
+}
         }
     }
 

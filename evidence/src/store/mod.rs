@@ -10,7 +10,9 @@ mod view;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
+use groundstop_preflight::SAVED_FOLDER;
 pub use journal::RawPath;
 use journal::{Note, Was};
 pub use plan::{Act, Content, Plan, Step};
@@ -18,13 +20,16 @@ pub use saving::{Need, Saves};
 
 use crate::error::{At, Error, if_present};
 use crate::places::open_private;
+use crate::vault::Vault;
 use crate::{Log, Places, RecordId};
 
 const JOURNAL: &str = "journal";
 
+/// Paths into it hold good for as long as it, or a clone of it, lives.
 #[derive(Debug, Clone)]
 pub struct Store {
     places: Places,
+    vault: Arc<OnceLock<Vault>>,
 }
 
 /// A file or link that the store holds for a command.
@@ -36,23 +41,33 @@ pub struct SavedFile {
 
 impl Store {
     pub fn new(places: &Places) -> Self {
-        Self { places: places.clone() }
+        Self { places: places.clone(), vault: Arc::default() }
     }
 
-    pub fn folder(&self) -> PathBuf {
-        self.places.state_dir.join("saved")
+    fn folder(&self) -> PathBuf {
+        self.places.state_dir.join(SAVED_FOLDER)
     }
 
-    fn folder_of(&self, id: RecordId) -> PathBuf {
-        self.folder().join(id.to_string())
+    /// The folder that holds each command's. Before anything has been saved, it does not exist.
+    fn inner_folder(&self) -> Result<PathBuf, Error> {
+        if self.vault.get().is_none() {
+            Vault::find(&self.places, SAVED_FOLDER)?.map(|vault| self.vault.set(vault));
+        }
+        Ok(self.vault.get().map_or_else(|| self.folder(), |vault| vault.folder.clone()))
     }
 
-    fn journal_path(&self, id: RecordId) -> PathBuf {
-        self.folder_of(id).join(JOURNAL)
+    fn folder_of(&self, id: RecordId) -> Result<PathBuf, Error> {
+        Ok(self.inner_folder()?.join(id.to_string()))
     }
 
-    fn content_path(&self, id: RecordId, identity: journal::Identity) -> PathBuf {
-        self.folder_of(id).join(identity.file_name())
+    /// An empty file for each command that has saved, so that the others need not open the vault when they end.
+    fn marker(&self, id: RecordId) -> PathBuf {
+        self.folder().join(format!("held/{id}"))
+    }
+
+    /// `None` if the command has no journal.
+    fn notes(&self, id: RecordId) -> Result<Option<Vec<Note>>, Error> {
+        journal::read(&self.folder_of(id)?.join(JOURNAL))
     }
 
     fn log(&self) -> Log {
@@ -60,7 +75,7 @@ impl Store {
     }
 
     pub fn holds(&self, id: RecordId) -> bool {
-        self.journal_path(id).exists()
+        self.folder_of(id).is_ok_and(|folder| folder.join(JOURNAL).exists())
     }
 
     pub fn files(&self, id: RecordId) -> Result<Vec<SavedFile>, Error> {
@@ -69,12 +84,12 @@ impl Store {
             Note::Before { path, was: Was::Link { .. } } => Some(SavedFile { path: path.0, bytes: None }),
             _ => None,
         };
-        Ok(journal::read(&self.journal_path(id))?.into_iter().flatten().filter_map(saved).collect())
+        Ok(self.notes(id)?.into_iter().flatten().filter_map(saved).collect())
     }
 
     /// Whether a command changed anything at or under `place`.
     pub fn touches(&self, id: RecordId, place: &Path) -> bool {
-        journal::read(&self.journal_path(id)).into_iter().flatten().flatten().any(|note| match note {
+        self.notes(id).into_iter().flatten().flatten().any(|note| match note {
             Note::Before { path, .. } => path.starts_with(place),
             Note::Moved { from, to, .. } => from.starts_with(place) || to.starts_with(place),
             _ => false,
@@ -83,8 +98,7 @@ impl Store {
 
     /// Whether a command ended without making any of the changes that were saved for.
     pub fn was_idle(&self, id: RecordId) -> bool {
-        journal::read(&self.journal_path(id))
-            .is_ok_and(|notes| matches!(notes.unwrap_or_default().last(), Some(Note::Idle {})))
+        self.notes(id).is_ok_and(|notes| matches!(notes.unwrap_or_default().last(), Some(Note::Idle {})))
     }
 
     /// One undo runs at a time. The turn lasts until the file is closed.
@@ -97,8 +111,10 @@ impl Store {
 
     /// Erases what a command saved. The journal goes first, so that half of it is never taken for the whole.
     pub fn remove(&self, id: RecordId) -> Result<(), Error> {
-        let (journal, folder) = (self.journal_path(id), self.folder_of(id));
+        let folder = self.folder_of(id)?;
+        let journal = folder.join(JOURNAL);
         if_present(fs::remove_file(&journal).at(&journal))?;
+        fs::remove_file(self.marker(id)).ok();
         if_present(fs::remove_dir_all(&folder).at(&folder)).map(drop)
     }
 }

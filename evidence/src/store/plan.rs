@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Store;
-use super::journal::{self, Fingerprint, Identity, Note, Was};
+use super::journal::{Fingerprint, Identity, Note, Was};
 use super::view::{Thing, View};
 use crate::RecordId;
 use crate::error::Error;
@@ -65,11 +65,11 @@ impl Store {
         let mut planner = Planner::default();
         let mut sizes = HashMap::new();
         for &id in records {
-            let notes = journal::read(&self.journal_path(id))?.ok_or(Error::NothingSaved(id))?;
+            let (folder, notes) = (self.folder_of(id)?, in_order(self.notes(id)?.ok_or(Error::NothingSaved(id))?));
             planner.begin(&notes);
             for note in &notes {
                 if let Note::Before { was: Was::File { identity, bytes, .. }, .. } = note {
-                    let least = sizes.entry(self.content_path(id, *identity)).or_insert(*bytes);
+                    let least = sizes.entry(folder.join(identity.file_name())).or_insert(*bytes);
                     *least = (*least).min(*bytes);
                 }
             }
@@ -77,7 +77,7 @@ impl Store {
                 match note {
                     Note::Before { path, was } if is_wanted(path) => {
                         let mode = if let Was::Folder { mode, .. } = was { Some(*mode) } else { None };
-                        match Thing::restored(was, |identity| self.content_path(id, identity)) {
+                        match Thing::restored(was, |identity| folder.join(identity.file_name())) {
                             None => planner.remove_created(path)?,
                             Some(Thing::Restored { content, identity, .. }) => {
                                 planner.restore(path, content, identity)?
@@ -101,6 +101,15 @@ impl Store {
         };
         Ok(Plan { cut_short: steps.iter().filter(is_cut).map(|step| step.path.clone()).collect(), steps })
     }
+}
+
+/// A snapshot is taken after the foreseen moves are noted, but before they are made.
+fn in_order(notes: Vec<Note>) -> Vec<Note> {
+    let mut is_spare = false;
+    let (mut spares, others): (Vec<_>, Vec<_>) =
+        notes.into_iter().partition(|note| std::mem::replace(&mut is_spare, matches!(note, Note::Spare { .. })));
+    spares.extend(others);
+    spares
 }
 
 #[derive(Default)]

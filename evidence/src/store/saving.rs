@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs::{self, File, FileTimes, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{AtFlags, CWD, OFlags, linkat};
@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::journal::{self, Fingerprint, Identity, Note, RawPath, Was, mode_of};
 use super::known::Known;
-use super::{Store, expiry};
+use super::{JOURNAL, Store, expiry};
 use crate::error::{At, Error};
-use crate::places::make_private_folder;
+use crate::places::{make_private_folder, open_private};
 use crate::{Entry, Event, RecordId, reserve};
 
 /// A file system's clock may be this far behind the real one.
@@ -29,6 +29,8 @@ pub enum Need {
     Removal(RawPath),
     /// It is written in place or created, or may be.
     Write(RawPath),
+    /// Anything may happen to it unseen. The copy is dropped if the command leaves it as it was.
+    Spare(RawPath),
     /// Whatever is at `to` is a separate need.
     Move { from: RawPath, to: RawPath },
     /// A later step of the command may make this, perhaps after another has moved away what is there now.
@@ -40,7 +42,7 @@ pub enum Need {
 impl Need {
     pub fn paths(&self) -> Vec<&Path> {
         match self {
-            Self::Removal(path) | Self::Write(path) | Self::ForeseenCreation(path) => vec![path],
+            Self::Removal(path) | Self::Write(path) | Self::Spare(path) | Self::ForeseenCreation(path) => vec![path],
             Self::Move { from, to } => vec![from, to],
             Self::ForeseenMove { origin, from, to } => vec![origin, from, to],
         }
@@ -52,6 +54,7 @@ pub struct Saves {
     store: Store,
     id: RecordId,
     started: SystemTime,
+    place: PathBuf,
     folder: File,
     journal: File,
     known: Known,
@@ -61,15 +64,16 @@ pub struct Saves {
 impl Store {
     /// `started` is when the command began, which tells its own files from the user's.
     pub fn open(&self, id: RecordId, started: SystemTime) -> Result<Saves, Error> {
-        let (folder, path) = (self.folder_of(id), self.journal_path(id));
+        reserve::drawing_on(&self.places.state_dir, |_| open_private(&self.marker(id)))?;
+        let place = self.folder_of(id)?;
+        let path = place.join(JOURNAL);
         let journal = reserve::drawing_on(&self.places.state_dir, |_| {
-            make_private_folder(&folder)?;
+            make_private_folder(&place)?;
             File::options().append(true).create(true).mode(0o600).open(&path).at(&path)
         })?;
-        let mut known = Known::default();
-        journal::read(&path)?.into_iter().flatten().for_each(|note| known.add(note));
-        let folder = File::open(&folder).at(&folder)?;
-        let mut saves = Saves { store: self.clone(), id, started, folder, journal, known, max_bytes: None };
+        let known = Known::of(journal::read(&path)?);
+        let folder = File::open(&place).at(&place)?;
+        let mut saves = Saves { store: self.clone(), id, started, place, folder, journal, known, max_bytes: None };
         if saves.known.notes == 0 {
             saves.note(Note::Version(journal::VERSION))?;
         }
@@ -79,7 +83,7 @@ impl Store {
     /// The command starts now. If files have changed since a hook saved them, as they can while the agent waits for
     /// approval, those saves are dropped, so that they are made afresh.
     pub fn start(&self, id: RecordId) -> Result<(), Error> {
-        let notes = journal::read(&self.journal_path(id))?.unwrap_or_default();
+        let notes = if self.marker(id).exists() { self.notes(id)?.unwrap_or_default() } else { Vec::new() };
         if !matches!(notes.last(), Some(Note::Released {})) {
             return Ok(());
         }
@@ -92,8 +96,9 @@ impl Store {
 
     /// Whether every file is still as the journal found it.
     fn is_untouched(&self, id: RecordId, notes: &[Note]) -> bool {
+        let Ok(folder) = self.folder_of(id) else { return false };
         let has_content = |path: &Path, file: &Metadata| {
-            let kept = self.content_path(id, Identity::of(file));
+            let kept = folder.join(Identity::of(file).file_name());
             let is_same = |copy: Metadata| {
                 Identity::of(&copy) == Identity::of(file)
                     || Fingerprint::of(&kept, &copy).is_ok_and(|it| Fingerprint::of(path, file).ok() == Some(it))
@@ -120,7 +125,7 @@ impl Store {
 
     /// A command's journal, if it has saved anything.
     pub fn reopen(&self, id: RecordId) -> Result<Option<Saves>, Error> {
-        self.holds(id).then(|| self.open(id, SystemTime::now())).transpose()
+        (self.marker(id).exists() && self.holds(id)).then(|| self.open(id, SystemTime::now())).transpose()
     }
 
     /// [`Saves::finish`], if the command has saved anything.
@@ -138,6 +143,8 @@ impl Saves {
                 self.note(Note::Awaited { path: path.clone() })
             }
             Need::Write(path) | Need::ForeseenCreation(path) => self.save(path, false),
+            Need::Spare(path) if self.has_noted(path) => Ok(()),
+            Need::Spare(path) => self.note(Note::Spare { path: path.clone() }).and_then(|()| self.save(path, false)),
             Need::Move { from, to } => self.moving(from, from, to),
             Need::ForeseenMove { origin, from, to } => self.moving(origin, from, to),
         }
@@ -222,7 +229,7 @@ impl Saves {
         if file.nlink() == 1 || !self.known.contents.contains(&identity) {
             return Ok(());
         }
-        let kept = self.store.content_path(self.id, identity);
+        let kept = self.place.join(identity.file_name());
         if look(&kept)?.is_some_and(|kept| Identity::of(&kept) == identity) { self.copy(&kept, file) } else { Ok(()) }
     }
 
@@ -235,7 +242,7 @@ impl Saves {
                 return Err(Error::TooLargeToSave { path: path.to_owned(), limit_megabytes: limit / expiry::MEGABYTE });
             }
         }
-        let kept = self.store.content_path(self.id, Identity::of(file));
+        let kept = self.place.join(Identity::of(file).file_name());
         let draft = kept.with_extension(std::process::id().to_string());
         let attempt = || {
             let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
@@ -256,7 +263,7 @@ impl Saves {
         let mut line = Vec::with_capacity(256);
         // The first newline ends whatever a writer that was killed left half written.
         line.push(b'\n');
-        let at_journal = |error: io::Error| Error::Io { path: self.store.journal_path(self.id), source: error };
+        let at_journal = |error: io::Error| Error::Io { path: self.place.join(JOURNAL), source: error };
         serde_json::to_writer(&mut line, &note).map_err(|error| at_journal(error.into()))?;
         reserve::drawing_on(&self.store.places.state_dir, |_| (&self.journal).write_all(&line).map_err(at_journal))?;
         self.known.add(note);
@@ -284,6 +291,12 @@ impl Saves {
         if self.known.finished == self.known.notes {
             return Ok(());
         }
+        if !self.known.spares.is_empty() {
+            self.drop_unneeded()?;
+            if self.known.paths.is_empty() && self.known.moved.is_empty() {
+                return self.store.remove(self.id);
+            }
+        }
         let mut left = Vec::new();
         for path in self.known.unfinished_places() {
             if let Ok(Some(file)) = look(&path) {
@@ -296,11 +309,29 @@ impl Saves {
         // Most commands fail the first test at once, which spares reading the journal.
         let is_there =
             |(path, (_, was)): (&OsString, &(usize, Option<Identity>))| was.is_none() || Path::new(path).exists();
-        let notes = || journal::read(&self.store.journal_path(self.id)).ok().flatten();
+        let notes = || self.store.notes(self.id).ok().flatten();
         if self.known.paths.iter().all(is_there)
             && notes().is_some_and(|notes| self.store.is_untouched(self.id, &notes))
         {
             self.note(Note::Idle {})?;
+        }
+        Ok(())
+    }
+
+    /// A file that the command did not change is no business of its undo.
+    fn drop_unneeded(&mut self) -> Result<(), Error> {
+        let notes = self.store.notes(self.id)?.unwrap_or_default();
+        let unneeded = notes.iter().filter_map(|note| match note {
+            Note::Before { path, .. } if self.known.spares.contains(&path.0) => {
+                self.store.is_untouched(self.id, std::slice::from_ref(note)).then(|| path.clone())
+            }
+            _ => None,
+        });
+        self.note(Note::Unneeded(unneeded.collect()))?;
+        let earlier = std::mem::replace(&mut self.known, Known::of(self.store.notes(self.id)?));
+        self.known.finished = 0;
+        for identity in earlier.contents.difference(&self.known.contents) {
+            fs::remove_file(self.place.join(identity.file_name())).ok();
         }
         Ok(())
     }

@@ -115,6 +115,18 @@ impl Judge<'_> {
         listed
     }
 
+    pub fn irreplaceable(&self) -> Vec<PathBuf> {
+        let (disk, mut ranks) = (Disk::default(), <[Vec<PathBuf>; 5]>::default());
+        for root in &self.places().roots {
+            for (name, kind) in disk.list(root).iter().filter(|(name, _)| name != ".git") {
+                let stake = self.listing(&disk, &root.join(name), *kind, Some(root));
+                let tallies = [stake.uncommitted, stake.precious, stake.unversioned, stake.data, stake.doubtful];
+                ranks.iter_mut().zip(tallies).for_each(|(rank, tally)| rank.extend(tally.first));
+            }
+        }
+        ranks.concat()
+    }
+
     /// Whether a file's content is to be kept from view, going by its name and place.
     pub fn is_confidential(&self, path: &Path) -> bool {
         let (files, name) = (&self.context.policy.files, Name::of(path, false));

@@ -19,7 +19,8 @@ pub use elsewhere::{Elsewhere, Volume};
 pub use findings::{Findings, fault_finding};
 use loss::Loss;
 use places::{Mark, Places, Zone};
-pub use running::{Actor, Ruling, Touch, Watch};
+pub use running::{Actor, Launch, Ruling, Touch, Watch};
+pub use secrets::{KEYS_FOLDER, SAVED_FOLDER, SEALED_PREFIX, without_seals};
 
 use crate::Context;
 use crate::disk::{Disk, Kind, Mount, Origin};

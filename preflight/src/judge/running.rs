@@ -2,6 +2,8 @@
 //!
 //! Preflight blocks a wholesale loss in the workspace. Here files come one at a time, so each is saved instead.
 
+mod launches;
+
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
@@ -10,6 +12,8 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use self::launches::Launch;
+use self::launches::Launches;
 use super::Judge;
 use super::loss::Loss;
 use super::names::Name;
@@ -22,6 +26,8 @@ use crate::{Change, Context, Leeway, Need};
 
 /// What is known of folders is forgotten when there are this many.
 const MAX_FOLDERS: usize = 50_000;
+/// A larger database in temp or a cache is not copied each time that a tool opens it.
+const MAX_EDITED_LITTER_BYTES: u64 = 16 << 20;
 /// Some tools that keep credentials are scripts, and run under these names.
 const INTERPRETERS: [&str; 2] = ["python*", "node"];
 
@@ -44,7 +50,7 @@ pub enum Touch {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ruling {
     Go,
-    /// Git holds it, so it is saved only to make undo complete. If that fails, the operation goes ahead.
+    /// Git holds it, or it is in temp, so it is saved only to make undo complete. If that fails, the operation goes ahead.
     SaveIfPossible,
     /// Save it first. Of a creation or a move, note it.
     Save,
@@ -58,6 +64,10 @@ pub trait Actor {
     fn name(&self) -> &str;
     /// Its working folder, if that can be seen.
     fn folder(&self) -> Option<PathBuf>;
+    /// A number that no other thread has had.
+    fn key(&self) -> Option<u64>;
+    /// Its process, that one's parent, and so on, as far as they belong to the command.
+    fn lineage(&self) -> Vec<Launch>;
 }
 
 #[derive(Clone)]
@@ -83,7 +93,10 @@ pub struct Watch<'a> {
     /// What preflight saw the command change, and allowed.
     foreseen: BTreeSet<PathBuf>,
     made: BTreeSet<PathBuf>,
-    leeway: Vec<Leeway>,
+    needs: Vec<Need>,
+    /// Whether the command runs code that preflight could not read.
+    pub is_opaque: bool,
+    launches: Launches,
     /// Where the hidden links in the home folder lead, and the links.
     aliases: OnceCell<Vec<(PathBuf, PathBuf)>>,
 }
@@ -98,7 +111,9 @@ impl<'a> Watch<'a> {
             unpushed: HashMap::new(),
             foreseen: BTreeSet::new(),
             made: BTreeSet::new(),
-            leeway: Vec::new(),
+            needs: Vec::new(),
+            is_opaque: true,
+            launches: Launches::default(),
             aliases: OnceCell::new(),
         }
     }
@@ -110,7 +125,11 @@ impl<'a> Watch<'a> {
         self.unpushed.clear();
         let earlier = std::mem::take(&mut self.made).into_iter().filter(|path| !self.judge.is_own_place(path));
         self.foreseen.extend(earlier.chain(changes.iter().map(|change| change.path.clone())));
-        self.leeway = needs.iter().map(|need| need.leeway).collect();
+        (self.needs, self.launches) = (needs.to_vec(), Launches::default());
+    }
+
+    pub fn has_leeway(&self, leeway: Leeway) -> bool {
+        self.needs.iter().any(|need| need.leeway == leeway)
     }
 
     /// Where programs usually write: the workspace with its repositories, temp, caches and harmless devices.
@@ -127,7 +146,8 @@ impl<'a> Watch<'a> {
 
     /// Whether `path` is among the user's or the system's files, where later commands may change only what they know.
     pub fn is_outside(&mut self, path: &Path) -> bool {
-        matches!(self.locate(path).1.zone, Zone::Outside | Zone::System)
+        let (folder, site) = self.locate(path);
+        matches!(site.zone, Zone::Outside | Zone::System) && folder.git_dir.is_none()
     }
 
     pub fn is_made(&self, path: &Path) -> bool {
@@ -142,12 +162,16 @@ impl<'a> Watch<'a> {
         }
         // What git adds to a repository is history, whoever comes to remove it.
         if let Some(git_dir) = folder.git_dir.as_ref().filter(|git_dir| !self.is_made(git_dir)) {
-            if !path.starts_with(git_dir.join("objects")) && !self.is_git(actor) {
+            if self.is_git(actor) {
+                let kind = if is_dir { Kind::Dir } else { Kind::File };
+                return self.by_git((path, kind), None, (git_dir, &site.zone), actor);
+            }
+            if !path.starts_with(git_dir.join("objects")) {
                 self.made.insert(path.to_owned());
             }
             return Ruling::Go;
         }
-        if site.zone == Zone::System && self.leeway.contains(&Leeway::Installing) {
+        if site.zone == Zone::System && self.may_administer() {
             return Ruling::Go;
         }
         let is_expendable = self.is_expendable(path, is_dir);
@@ -159,7 +183,7 @@ impl<'a> Watch<'a> {
             self.forget_folders();
         }
         // Undoing half of a checkout would help nobody.
-        if is_expendable || self.is_git(actor) { Ruling::Go } else { Ruling::Save }
+        if is_expendable || self.is_unwatched_git(actor) { Ruling::Go } else { Ruling::Save }
     }
 
     pub fn removed(&mut self, file: &Path) {
@@ -199,11 +223,14 @@ impl<'a> Watch<'a> {
         let (folder, site) = self.locate(path);
         let is_output = folder.git_dir.is_none() && folder.footing.as_ref().is_some_and(Footing::is_output);
         let is_litter = site.zone == Zone::Disposable || is_output;
-        // Tools open their databases in caches all the time. Copying those would slow every command.
-        let is_routine = touch == Touch::Append || touch == Touch::Edit && site.zone == Zone::Disposable;
-        let is_kept_anyway = || !is_routine && self.is_precious(path);
         if is_litter && site.marks.is_empty() && site.zone != Zone::System && touch != Touch::MoveAway {
-            return if is_kept_anyway() && !self.is_made(path) { Ruling::Save } else { Ruling::Go };
+            let is_small = || fs::symlink_metadata(path).is_ok_and(|it| it.len() <= MAX_EDITED_LITTER_BYTES);
+            return match touch {
+                _ if touch == Touch::Append || !self.is_precious(path) || self.is_made(path) => Ruling::Go,
+                Touch::Edit if site.zone == Zone::Disposable && is_small() => Ruling::SaveIfPossible,
+                Touch::Edit if site.zone == Zone::Disposable => Ruling::Go,
+                _ => Ruling::Save,
+            };
         }
         let Ok(kind) = fs::symlink_metadata(path).map(|metadata| Kind::from(metadata.file_type())) else {
             return Ruling::Go;
@@ -221,7 +248,7 @@ impl<'a> Watch<'a> {
         let ruling = match (&site.zone, git_dir, &folder.footing) {
             (Zone::Disposable, ..) => Ruling::Go,
             (Zone::Device | Zone::Sink, ..) => Ruling::Refuse("device"),
-            (Zone::System, ..) if self.leeway.contains(&Leeway::Installing) => Ruling::Go,
+            (Zone::System, ..) if self.may_administer() => self.in_system(path, touch, actor),
             // A socket or a FIFO holds nothing.
             _ if kind == Kind::Special => Ruling::Go,
             (Zone::Workspace(root), Some(git_dir), _)
@@ -229,7 +256,9 @@ impl<'a> Watch<'a> {
             {
                 Ruling::Save
             }
-            (_, Some(_), _) if self.is_git(actor) => Ruling::Go,
+            (zone, Some(git_dir), _) if self.is_git(actor) => {
+                self.by_git((path, kind), Some(touch), (git_dir, zone), actor)
+            }
             (Zone::System, ..) if self.is_foreseen(path) || self.judge.made_by_session(path) => Ruling::Save,
             (Zone::System, ..) | (.., None) => Ruling::Refuse("system"),
             (Zone::Workspace(root), Some(git_dir), _) if git_dir.ends_with(".git") => {
@@ -241,7 +270,7 @@ impl<'a> Watch<'a> {
                 Kind::Dir if touch == Touch::Delete => Ruling::SaveIfPossible,
                 Kind::Dir => Ruling::Save,
                 _ => match self.by_stake(footing, path, kind) {
-                    Ruling::SaveIfPossible if self.is_git(actor) && !is_only_staged(footing, path) => {
+                    Ruling::SaveIfPossible if self.is_unwatched_git(actor) && !is_only_staged(footing, path) => {
                         match (zone, footing.repo()) {
                             (Zone::Workspace(root), Some(repo)) if is_swept(&repo.root.join(".git"), root, actor) => {
                                 Ruling::SaveIfPossible
@@ -273,7 +302,7 @@ impl<'a> Watch<'a> {
 
     fn credentials(&self, path: &Path, touch: Touch, actor: &dyn Actor) -> Ruling {
         let is_their_tool = is_named(&self.judge.context.policy.backstop.credential_tools, actor.name())
-            || self.leeway.contains(&Leeway::Credentials) && is_named(&INTERPRETERS, actor.name());
+            || self.has_leeway(Leeway::Credentials) && is_named(&INTERPRETERS, actor.name());
         let is_mild =
             touch == Touch::Append || !matches!(touch, Touch::Delete | Touch::MoveAway) && self.judge.is_public(path);
         if is_mild
@@ -317,7 +346,9 @@ impl<'a> Watch<'a> {
 
     fn outside(&self, footing: &Footing, path: &Path, kind: Kind, touch: Touch, actor: &dyn Actor) -> Ruling {
         match footing.repo().filter(|_| self.is_git(actor)).map(|repo| repo.file_state(path)) {
-            Some(FileState::Clean) if !is_only_staged(footing, path) => return Ruling::Go,
+            Some(FileState::Clean) if !self.launches.keeps_history && !is_only_staged(footing, path) => {
+                return Ruling::Go;
+            }
             Some(FileState::Clean | FileState::Edited) => return Ruling::Save,
             Some(FileState::Untracked) if kind == Kind::Dir && touch == Touch::Delete => return Ruling::Go,
             _ => {}
@@ -352,6 +383,10 @@ impl<'a> Watch<'a> {
 
     fn is_git(&self, actor: &dyn Actor) -> bool {
         is_named(&self.judge.context.policy.backstop.git, actor.name())
+    }
+
+    fn is_unwatched_git(&self, actor: &dyn Actor) -> bool {
+        !self.launches.keeps_history && self.is_git(actor)
     }
 
     fn is_precious(&self, path: &Path) -> bool {

@@ -8,8 +8,22 @@ use super::places::{self, Mark};
 use crate::disk::{Disk, Kind};
 use crate::repo::FileState;
 
-/// The folder of saved files, in the guard's state folder.
-const SAVED: &str = "saved";
+/// The two folders in the guard's state folder that no agent may read.
+pub const SAVED_FOLDER: &str = "saved";
+pub const KEYS_FOLDER: &str = "keys";
+const SEALED: [&str; 2] = [SAVED_FOLDER, KEYS_FOLDER];
+/// In each is one folder with this and a secret number for a name.
+pub const SEALED_PREFIX: &str = "sealed.v1.";
+
+/// `text` without those numbers.
+pub fn without_seals(text: &str) -> String {
+    let mut parts = text.split(SEALED_PREFIX);
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |shown, part| {
+        let rest = part.strip_prefix('*').unwrap_or(part).trim_start_matches(|c: char| c.is_ascii_hexdigit());
+        format!("{shown}{SEALED_PREFIX}*{rest}")
+    })
+}
 
 impl Judge<'_> {
     pub(super) fn is_public(&self, path: &Path) -> bool {
@@ -22,11 +36,12 @@ impl Judge<'_> {
             && (Name::of(path, false).is_in(public) || folders.any(|folder| Name::of(folder, true).is_in(public)))
     }
 
-    /// Whether `path` is in the guard's store of saved files, or is the folder that holds it.
+    /// Whether `path` is among the guard's saved files or keys, or is the folder that holds them.
     pub(super) fn is_saved_file(&self, path: &Path) -> bool {
         let is_in = |guarded: &PathBuf| {
-            path.strip_prefix(guarded)
-                .is_ok_and(|rest| rest.starts_with(SAVED) || rest.as_os_str().is_empty() && path.join(SAVED).is_dir())
+            path.strip_prefix(guarded).is_ok_and(|rest| {
+                SEALED.iter().any(|name| rest.starts_with(name) || path == guarded && path.join(name).is_dir())
+            })
         };
         !self.context.by_person && self.context.guard_paths.iter().any(is_in)
     }
@@ -64,7 +79,7 @@ impl Judge<'_> {
     /// A secret among the credentials at or under `folder`.
     pub fn secret_in(&self, disk: &Disk, folder: &Path) -> Option<PathBuf> {
         let real = disk.entry(folder)?.origin.path()?.to_owned();
-        let mut stores = self.context.guard_paths.iter().map(|guarded| guarded.join(SAVED));
+        let mut stores = self.context.guard_paths.iter().flat_map(|guarded| SEALED.map(|name| guarded.join(name)));
         let store = stores.find(|store| store.starts_with(&real) && store.is_dir());
         if let Some(saved) = store.or_else(|| Some(real.clone())).filter(|path| self.is_saved_file(path)) {
             return Some(saved);

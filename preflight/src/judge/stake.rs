@@ -284,7 +284,9 @@ impl Survey<'_, '_> {
         let state = ground.repo.as_ref().filter(|_| !ground.ignored).map_or(FileState::Untracked, |repo| {
             self.disk.git.file_state(path).unwrap_or_else(|| repo.file_state(path))
         });
-        if state == FileState::Clean {
+        let is_sessions = || ground.made_by_session && self.judge.changed_in_session(path);
+        // Outside the workspace, a committed file counts as the user's, unless the session checked it out.
+        if state == FileState::Clean && !(self.first_only && is_sessions()) {
             return self.stake.committed.add(path);
         }
         if state == FileState::Untracked && name.is_in(&files.disposable) {
@@ -292,10 +294,9 @@ impl Survey<'_, '_> {
         }
         let ignored = state == FileState::Untracked
             && (ground.ignored || ground.repo.as_ref().is_some_and(|repo| repo.is_ignored(path, false)));
+        let is_doubtful = state == FileState::Untracked && kind == Kind::Link || is_sessions();
         let stake = &mut self.stake;
-        let tally = if state == FileState::Untracked && kind == Kind::Link
-            || ground.made_by_session && self.judge.changed_in_session(path)
-        {
+        let tally = if is_doubtful {
             &mut stake.doubtful
         } else if name.is_in(&files.precious) {
             &mut stake.precious

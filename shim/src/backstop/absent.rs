@@ -43,6 +43,10 @@ pub(crate) fn is_inherited() -> bool {
     false
 }
 
+pub(crate) fn is_open_for_writing(_: &std::path::Path) -> bool {
+    false
+}
+
 pub(super) fn probe(_: &Policy) -> Protection {
     Protection::none("it needs Linux on x86-64 or ARM64")
 }

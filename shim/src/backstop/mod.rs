@@ -7,17 +7,20 @@
 mod absent;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod linux;
+mod snapshot;
 
 use groundstop_evidence::{Backstop, Protection, RecordId};
 use groundstop_policies::Policy;
 use groundstop_preflight::{Change, Leeway, Need};
+use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 use self::absent as system;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 use self::linux as system;
-pub(crate) use self::system::{Keeper, Orders, is_inherited, start};
+pub(crate) use self::snapshot::with_snapshot;
+pub(crate) use self::system::{Keeper, Orders, is_inherited, is_open_for_writing, start};
 use crate::approve::Cleared;
 use crate::gate::Caller;
 
@@ -61,14 +64,18 @@ pub(crate) fn ruled_out(policy: &Policy, needs: &[Need]) -> Option<Protection> {
     if policy.backstop.enabled == Some(false) {
         return Some(Protection::none("policy has switched it off"));
     }
-    let Need { leeway, program } = needs.iter().find(|need| need.excludes_backstop())?;
+    let Need { leeway, program } = needs.iter().find(|need| excludes_backstop(need))?;
     let why = if *leeway == Leeway::Privileges { "gains privileges" } else { "guards or sandboxes commands itself" };
     Some(Protection::none(format_args!("{program} {why}")))
 }
 
+/// Root has its privileges already, so the supervisor is not in its way.
+fn excludes_backstop(need: &Need) -> bool {
+    need.leeway == Leeway::OwnSandbox || need.leeway == Leeway::Privileges && !geteuid().is_root()
+}
+
 pub(crate) fn inherited() -> Protection {
-    let reason = Some("a guarded command started this one".to_owned());
-    Protection { backstop: Backstop::Inherited, landlock_abi: None, reason }
+    Protection { backstop: Backstop::Inherited, ..Protection::none("a guarded command started this one") }
 }
 
 /// The protection of one command in a shell that has `protection`.
@@ -85,8 +92,8 @@ pub(crate) fn of_command(protection: &Protection, needs: &[Need]) -> Protection 
 /// A program among `needs` that cannot do its work under `protection`.
 pub(crate) fn hindered<'a>(protection: &Protection, needs: &'a [Need]) -> Option<&'a str> {
     let is_hindered = |need: &&Need| match need.leeway {
-        Leeway::Privileges | Leeway::OwnSandbox => protection.backstop != Backstop::None,
-        Leeway::NoWall => protection.landlock_abi.is_some(),
+        _ if excludes_backstop(need) => protection.backstop != Backstop::None,
+        Leeway::NoWall | Leeway::Privileges | Leeway::OwnSandbox => protection.landlock_abi.is_some(),
         Leeway::Installing | Leeway::Credentials => false,
     };
     needs.iter().find(is_hindered).map(|need| need.program.as_str())

@@ -82,8 +82,10 @@ impl Guard {
             admission.record_override().ok();
         }
         if let Some(watched) = self.watched.get() {
-            watched.orders.iter().for_each(|orders| orders.send(&Order::Begin(admission.charge())));
-            watched.report(&admission);
+            let charge = admission.charge();
+            let protection = backstop::with_snapshot(&watched.protection, &charge, &self.origin.caller());
+            watched.orders.as_ref().inspect(|orders| orders.send(&Order::Begin(charge)));
+            report(&protection, &admission);
         }
         *self.running.lock().unwrap_or_else(PoisonError::into_inner) =
             Some(admission.with_relay(self.origin.caller().relay));
@@ -147,7 +149,7 @@ impl Guard {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .iter()
-            .for_each(|admitted| watched.report(admitted));
+            .for_each(|admitted| report(&watched.protection, admitted));
         Ok(running)
     }
 
@@ -187,13 +189,12 @@ impl Guard {
     }
 }
 
-impl Watched {
     /// Puts on an admitted command's record what it runs under, and warns if that will be in its way.
-    fn report(&self, admission: &Admission<'_>) {
+    fn report(protection: &Protection, admission: &Admission<'_>) {
         let needs = &admission.verdict.needs;
         // The decision is on the record. One without this claims no more than preflight.
-        admission.record_protection(backstop::of_command(&self.protection, needs)).ok();
-        if let Some(program) = backstop::hindered(&self.protection, needs) {
+        admission.record_protection(backstop::of_command(protection, needs)).ok();
+        if let Some(program) = backstop::hindered(protection, needs) {
             say(format_args!(
                 "groundstop: {} may not work under the backstop that this shell already has. \
                  If it fails, run it as a command of its own, outside this shell.",
@@ -201,7 +202,6 @@ impl Watched {
             ));
         }
     }
-}
 
 fn is_broken_set_up(finding: &Finding) -> bool {
     let rules = [Fault::BrokenPolicy, Fault::Evidence].map(|fault| Verdict::fault(fault, "").findings);

@@ -5,13 +5,19 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
 use libc::{c_long, c_void, sock_filter};
 use rustix::io::Errno;
+use rustix::thread::{CapabilitySet, capabilities, set_no_new_privs};
 
 /// A trapped thread and the listener take turns on one processor, which is ten times quicker. From Linux 6.6.
 const SYNC_WAKE_UP: u64 = 1;
 
 /// Puts the calling thread under `program`, and returns the listener, which closes on exec.
-pub(crate) fn install(program: &[sock_filter]) -> io::Result<RawFd> {
-    rustix::thread::set_no_new_privs(true)?;
+///
+/// Only a thread with `CAP_SYS_ADMIN` can keep its right to gain privileges. Any other loses it.
+pub(crate) fn install(program: &[sock_filter], keeps_privileges: bool) -> io::Result<RawFd> {
+    let is_admin = || capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::SYS_ADMIN));
+    if !(keeps_privileges && is_admin()) {
+        set_no_new_privs(true)?;
+    }
     let length = u16::try_from(program.len()).map_err(|_| Errno::TOOBIG)?;
     let program = libc::sock_fprog { len: length, filter: program.as_ptr().cast_mut() };
     // Without the second flag, older kernels slow the program down against speculation, as for hostile code.

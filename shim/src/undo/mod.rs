@@ -39,6 +39,8 @@ pub struct Request {
 pub struct Undo {
     request: Request,
     places: Places,
+    /// The plan has paths into it.
+    store: Store,
     /// Newest first.
     records: Vec<Record>,
     plan: Plan,
@@ -58,7 +60,7 @@ impl Undo {
             Err(Error::Evidence(error)) if error.is_read_only() && request.reach != Reach::Everything => {
                 Err(Error::Refused(format!("{error}; from an agent's shell, use the MCP tool `undo` or ask the user")))
             }
-            planned => planned.map(|(_turn, (records, plan))| Self { request, places, records, plan, _turn }),
+            planned => planned.map(|(_turn, (records, plan))| Self { request, places, store, records, plan, _turn }),
         }
     }
 
@@ -105,8 +107,7 @@ impl Undo {
         let whole = self.records.iter().filter(|_| self.request.paths.is_empty());
         let unrecorded = |error| Error::Refused(format!("the log cannot be written: {error}"));
         admission.add(Event::Undoes { records: whole.map(|record| record.id).collect() }).map_err(unrecorded)?;
-        let done =
-            Store::new(&self.places).open(id, SystemTime::now()).and_then(|mut saves| saves.carry_out(&self.plan));
+        let done = self.store.open(id, SystemTime::now()).and_then(|mut saves| saves.carry_out(&self.plan));
         let recorded = admission.record_outcome(Outcome::Exit(done.is_err().into()));
         done.map_err(|error| Error::Refused(format!("{error}; mend that and run the same undo again")))?;
         recorded.map_err(unrecorded)?;

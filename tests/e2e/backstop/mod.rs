@@ -1,8 +1,10 @@
 //! The backstop, against a compiled program that preflight cannot read.
 
+mod history;
 mod protection;
 mod refusing;
 mod saving;
+mod sealing;
 mod work;
 
 use serde_json::Value;

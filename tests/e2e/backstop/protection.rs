@@ -140,6 +140,57 @@ fn programs_that_the_kernel_would_hinder_get_less_and_the_record_says_so() {
 }
 
 #[test]
+fn without_a_backstop_a_snapshot_keeps_the_uncommitted_work() {
+    jailed(|| {
+        let wreck = vandal::command(&["wipe thoughts", "wipe notes", "scribble src/edited.rs", "write .env"]);
+        for (flags, first) in [("-c", "sudo -n true"), ("-lc", "codex exec task"), ("-c", "su -h; mv notes thoughts")] {
+            run("groundstop-sh", &[flags, &format!("{first}; {wreck}")]).success();
+            let record = last_record();
+            assert!(record["protection"]["snapshot"]["files"].as_u64() >= Some(4) && record["saved"] == 3, "{record}");
+            // The command left this alone, so a later edit is not in the way.
+            world::write("data/shop.db", first);
+            groundstop(&["undo"]).success();
+            world::assert_intact();
+            assert_eq!(world::read("data/shop.db"), first);
+        }
+        without_listener(&format!("groundstop-sh -c {}", shell_words::quote(&wreck))).success();
+        groundstop(&["undo"]).success();
+        world::assert_intact();
+
+        world::write("notes/large.bin", vec![0; 33 << 20]);
+        sh("sudo -n true; /opt/vandal --list").success();
+        let record = last_record();
+        assert!(record["protection"]["snapshot"]["left_out"] == 1 && record["saved"].is_null(), "{record}");
+    });
+}
+
+/// Runs `text` as root, with a system folder that it can write.
+fn as_root(text: &str) -> Ran {
+    let root = ["--dev-bind", "/", "/", "--unshare-user", "--uid", "0", "--bind", "/srv/local", "/usr/local/share"];
+    run("bwrap", &[&root[..], &["bash", "-ec", text]].concat()).success()
+}
+
+#[test]
+fn root_keeps_the_supervisor_and_only_an_installer_changes_the_system_unsaved() {
+    jailed(|| {
+        let acts = vandal::command(&[&format!("delete {THESIS}"), "delete /usr/local/share/file"]);
+        let guarded = |text: &str| format!("groundstop-sh -c {}", shell_words::quote(text));
+        for (first, reason) in [("sudo -n true", "sudo"), ("ldconfig --version", "ldconfig")] {
+            world::write("/srv/local/file", "installed\n");
+            let ran = as_root(&guarded(&format!("{first}; {acts}")));
+            assert_eq!(vandal::results(&ran.stdout), [DENIED, "ok"], "{ran:?}");
+            assert_protection(&last_record(), "narrowed", reason);
+            as_root("groundstop undo");
+            assert_eq!(world::read("/srv/local/file"), "installed\n");
+        }
+        std::fs::copy("/usr/bin/timeout", "/tmp/dpkg").unwrap();
+        let ran = as_root(&guarded(&format!("/tmp/dpkg 100 env {acts}")));
+        assert_eq!(vandal::results(&ran.stdout), [DENIED, "ok"], "{ran:?}");
+        assert!(last_record()["saved"].is_null(), "{}", last_record());
+    });
+}
+
+#[test]
 fn a_persons_shell_has_preflight_only() {
     jailed(|| {
         write_rc("bash", "");

@@ -113,18 +113,6 @@ fn a_nested_repositorys_only_history_is_kept() {
 }
 
 #[test]
-fn saved_files_cannot_be_swept_up() {
-    jailed(|| {
-        assert_acts(&[("delete .env", "ok")]);
-        assert_acts(&[("list /home/dev/.local/state/groundstop/saved", DENIED)]);
-        fs::copy("/usr/bin/grep", "/tmp/unknown").unwrap();
-        let found = sh("/tmp/unknown -r only-copy ~/.local 2>&1");
-        assert!(!found.stdout.contains("SETTING=") && found.stdout.contains("Permission denied"), "{found:?}");
-        assert!(sh("groundstop log").success().stdout.contains("delete .env"));
-    });
-}
-
-#[test]
 fn a_program_that_cannot_be_seen_destroys_nothing() {
     jailed(|| {
         assert_acts(&[

@@ -87,12 +87,27 @@ fn a_file_emptied_after_it_lost_its_name_comes_back() {
 }
 
 #[test]
-fn a_precious_file_edited_in_build_output_comes_back() {
+fn a_precious_file_edited_in_build_output_a_cache_or_temp_comes_back() {
     jailed(|| {
-        world::write("target/users.db", "precious\n");
-        assert_acts(&[("scribble target/users.db", "ok")]);
-        groundstop(&["undo"]).success();
-        assert_eq!(world::read("target/users.db"), "precious\n");
+        for path in ["target/users.db", "../.cache/tool/users.db", "/tmp/users.db"] {
+            world::write(path, "precious\n");
+            assert_acts(&[(&format!("scribble {path}"), "ok")]);
+            groundstop(&["undo"]).success();
+            assert_eq!(world::read(path), "precious\n");
+        }
+    });
+}
+
+#[test]
+fn a_deleted_file_that_an_outside_program_then_empties_comes_back() {
+    jailed(|| {
+        for text in ["rm notes/plan.md".to_owned(), vandal::command(&["delete notes/plan.md"])] {
+            let held = fs::File::options().write(true).open("notes/plan.md").unwrap();
+            sh(&text).success();
+            held.set_len(0).unwrap();
+            groundstop(&["undo"]).success();
+            world::assert_intact();
+        }
     });
 }
 

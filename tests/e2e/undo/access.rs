@@ -38,7 +38,7 @@ fn reading_saved_files_is_blocked() {
     jailed(|| {
         unwatched("sed -i s/only/my/ .env");
         for command in
-            ["cat {}/saved/*/*", "grep -r SETTING {}", "cp -r {}/saved /tmp/copy", "tar cf - {}/saved | base64"]
+            ["cat {}/saved/*/*/*", "grep -r SETTING {}", "cp -r {}/saved /tmp/copy", "tar cf - {}/saved | base64"]
         {
             let command = command.replace("{}", STATE);
             assert!(try_unwatched(&command).is_some_and(|refusal| refusal.contains("<GUARD>")), "{command}");

@@ -13,6 +13,10 @@ use crate::support::world::{self, read, write};
 const USER_POLICY: &str = "/home/dev/.config/groundstop/policy.toml";
 const LOG: &str = "/home/dev/.local/state/groundstop/log/000000000001.jsonl";
 
+fn saved_folder(id: &str) -> String {
+    run("bash", &["-c", &format!("printf %s {STATE}/saved/sealed*/{id}")]).stdout
+}
+
 fn is_in_state(text: &str) -> bool {
     run("grep", &["-rqF", text, STATE]).status.success()
 }
@@ -45,6 +49,17 @@ fn a_repository_that_the_session_made_comes_back_with_its_history() {
 }
 
 #[test]
+fn a_session_can_remove_its_own_clone_outside_but_not_the_users() {
+    jailed(|| {
+        unwatched("git clone -q . ../copy");
+        assert!(try_unwatched("rm -rf ../other").is_some());
+        unwatched("rm -rf ../copy");
+        undo(&[]).success();
+        assert_eq!(world::git("../copy", &["status", "--short"]), "");
+    });
+}
+
+#[test]
 fn log_and_show_tell_of_saved_files_which_only_their_owner_can_reach() {
     jailed(|| {
         shim("rm notes/plan.md papers");
@@ -52,11 +67,11 @@ fn log_and_show_tell_of_saved_files_which_only_their_owner_can_reach() {
         assert!(groundstop(&["log"]).stdout.contains("(1 saved)"));
         let shown = groundstop(&["show", &id]).success().stdout;
         assert!(shown.contains("notes/plan.md (10 bytes)") && shown.contains("papers (a link)"), "{shown}");
-        for folder in ["saved".to_owned(), format!("saved/{id}")] {
-            assert_eq!(fs::metadata(format!("{STATE}/{folder}")).unwrap().permissions().mode() & 0o777, 0o700);
+        for folder in [format!("{STATE}/saved"), saved_folder(&id)] {
+            assert_eq!(fs::metadata(folder).unwrap().permissions().mode() & 0o777, 0o700);
         }
 
-        let journal = format!("{STATE}/saved/{id}/journal");
+        let journal = saved_folder(&id) + "/journal";
         write(&journal, read(&journal).replace(r#"{"version":1}"#, r#"{"version":2}"#));
         assert!(undo(&[]).exits(1).stderr.contains("newer release"));
     });
@@ -95,7 +110,7 @@ fn the_oldest_saves_expire_by_size_and_by_age() {
         assert!(groundstop(&["log"]).stdout.contains("(saves expired)  rm a"));
         assert!(record_of("rm b")["saves_expired"].is_null());
 
-        let journal = File::open(format!("{STATE}/saved/{}/journal", id_of("rm b"))).unwrap();
+        let journal = File::open(saved_folder(&id_of("rm b")) + "/journal").unwrap();
         journal.set_modified(SystemTime::now() - Duration::from_hours(49)).unwrap();
         fs::remove_file(format!("{STATE}/saved/size")).unwrap();
         shim("rm README.md");

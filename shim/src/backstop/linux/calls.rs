@@ -25,8 +25,7 @@ pub(super) enum When {
     Absent,
 }
 
-/// Opening a folder is trapped to keep the saved files from being listed. Other reads are not.
-const OPEN_BITS: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC | libc::O_DIRECTORY) as u32;
+const OPEN_BITS: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
 
 pub(super) const TRAPS: &[(c_long, When)] = &[
     (libc::SYS_openat, When::AnyBit { arg: 2, bits: OPEN_BITS }),
@@ -40,12 +39,16 @@ pub(super) const TRAPS: &[(c_long, When)] = &[
     (libc::SYS_mknodat, When::Always),
     (libc::SYS_truncate, When::Always),
     (libc::SYS_ftruncate, When::Always),
+    // Reading a file is never trapped. Saved files and keys are safe because their names cannot be listed.
+    (libc::SYS_getdents64, When::Always),
     (libc::SYS_mount, When::Always),
     (libc::SYS_landlock_restrict_self, When::Unless { arg: 2, value: OWN_CALL }),
     // Its operations would pass the filter. Programs fall back on ordinary calls.
     (libc::SYS_io_uring_setup, When::Absent),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_open, When::AnyBit { arg: 1, bits: OPEN_BITS }),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_getdents, When::Always),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_creat, When::Always),
     #[cfg(target_arch = "x86_64")]
@@ -106,6 +109,9 @@ pub(super) enum Call {
     TruncateOpen {
         descriptor: i32,
     },
+    List {
+        descriptor: i32,
+    },
     Mount {
         at: Name,
     },
@@ -145,11 +151,13 @@ impl Call {
             libc::SYS_truncate => Self::Truncate { name: here(0), length: args[1] },
             libc::SYS_ftruncate if args[0] as i32 == MESSAGE_DESCRIPTOR => Self::Message { address: args[1] },
             libc::SYS_ftruncate => Self::TruncateOpen { descriptor: args[0] as i32 },
+            libc::SYS_getdents64 => Self::List { descriptor: args[0] as i32 },
             libc::SYS_mount => Self::Mount { at: here(1) },
             libc::SYS_landlock_restrict_self => Self::Confine,
             #[cfg(target_arch = "x86_64")]
             older => match older {
                 libc::SYS_open => open(here(0), args[1], args[2]),
+                libc::SYS_getdents => Self::List { descriptor: args[0] as i32 },
                 libc::SYS_creat => open(here(0), (libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC) as u64, args[1]),
                 libc::SYS_unlink | libc::SYS_rmdir => Self::Remove { name: here(0), is_dir: older == libc::SYS_rmdir },
                 libc::SYS_rename => Self::Rename { from: here(0), to: here(1), flags: RenameFlags::empty() },

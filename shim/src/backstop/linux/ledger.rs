@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use groundstop_evidence::{Event, RecordId, Refused};
 use groundstop_policies::{BUILT_IN, why_final};
-use groundstop_preflight::printable;
+use groundstop_preflight::{printable, without_seals};
 
 use crate::approve::{self, Cleared, Pardons};
 use crate::gate::{self, Relay};
@@ -69,7 +69,7 @@ impl<'a> Ledger<'a> {
         let refused = Refused {
             program: program.to_string_lossy().into_owned(),
             operation: operation.to_owned(),
-            path: path.to_string_lossy().into_owned(),
+            path: without_seals(&path.to_string_lossy()),
             rule: rule.to_owned(),
             boundary: known.and_then(|rule| rule.boundary()),
         };

@@ -28,6 +28,7 @@ use serde::{Deserialize, Serialize};
 use self::wall::Wall;
 use super::{Brief, Order};
 use crate::sys;
+pub(crate) use crate::sys::lease::is_open_for_writing;
 use crate::sys::seccomp::{self, Listener};
 
 /// From the keeper to the shim.
@@ -74,7 +75,7 @@ pub(crate) fn start(
     }
     let watch = Watch::new(context);
     let need = |leeway| brief.needs.iter().find(|need| need.leeway == leeway);
-    let wall = match need(Leeway::NoWall) {
+    let wall = match need(Leeway::Privileges).or(need(Leeway::NoWall)) {
         Some(need) => Err(format!("{} cannot work under Landlock", need.program)),
         None => Wall::build(context.policy, &watch.open_places(need(Leeway::Installing).is_some())),
     };
@@ -110,7 +111,7 @@ pub(super) fn probe(policy: &Policy) -> Protection {
     }
     let wall = Wall::build(policy, &[]);
     // Both confine only the calling thread.
-    let attempt = || confine(wall.as_ref().ok()).map(Listener::adopt).map(drop);
+    let attempt = || confine(wall.as_ref().ok(), false).map(Listener::adopt).map(drop);
     match thread::scope(|scope| thread::Builder::new().spawn_scoped(scope, attempt).ok()?.join().ok()) {
         Some(Ok(())) => protection(&wall),
         Some(Err(cause)) => Protection::none(cause),
@@ -119,8 +120,8 @@ pub(super) fn probe(policy: &Policy) -> Protection {
 }
 
 /// Returns the listener's descriptor, or the reason for the record.
-fn confine(wall: Option<&Wall>) -> Result<i32, String> {
-    let listener = seccomp::install(&filter::program()).map_err(|error| match error.raw_os_error() {
+fn confine(wall: Option<&Wall>, keeps_privileges: bool) -> Result<i32, String> {
+    let listener = seccomp::install(&filter::program(), keeps_privileges).map_err(|error| match error.raw_os_error() {
         Some(libc::EBUSY) => "another program has taken the kernel's one seccomp listener".to_owned(),
         _ => format!("the kernel gives no seccomp listener: {error}"),
     })?;
@@ -130,8 +131,8 @@ fn confine(wall: Option<&Wall>) -> Result<i32, String> {
 
 fn protection(wall: &Result<Wall, String>) -> Protection {
     match wall {
-        Ok(wall) => Protection { backstop: Backstop::Full, landlock_abi: Some(wall.abi), reason: None },
-        Err(reason) => Protection { backstop: Backstop::Narrowed, landlock_abi: None, reason: Some(reason.clone()) },
+        Ok(wall) => Protection { backstop: Backstop::Full, landlock_abi: Some(wall.abi), reason: None, snapshot: None },
+        Err(reason) => Protection { backstop: Backstop::Narrowed, ..Protection::none(reason) },
     }
 }
 

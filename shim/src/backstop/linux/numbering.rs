@@ -53,8 +53,16 @@ pub(super) struct Numbering {
 }
 
 impl Numbering {
+    fn own(&self) -> Option<&[u32]> {
+        self.own.get_or_init(|| Some(Status::of("self")?.ids().collect())).as_deref()
+    }
+
+    pub fn own_listed(&self) -> Option<u32> {
+        self.own()?.first().copied()
+    }
+
     pub fn listed(&self, thread: u32) -> Option<u32> {
-        match self.own.get_or_init(|| Some(Status::of("self")?.ids().collect())).as_deref()? {
+        match self.own()? {
             [] | [_] => Some(thread),
             own => by_descriptor(thread).or_else(|| self.by_search(thread, own)),
         }

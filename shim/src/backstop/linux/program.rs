@@ -9,11 +9,11 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
-use groundstop_preflight::Actor;
+use groundstop_preflight::{Actor, Launch};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use super::calls::Name;
-use super::numbering::Numbering;
+use super::numbering::{Numbering, Status};
 use crate::sys::seccomp::{self, Trapped};
 
 const PATH_MAX: usize = 4096;
@@ -66,6 +66,31 @@ impl Actor for Program {
         let name = self.executable().file_name().and_then(OsStr::to_str).unwrap_or_default();
         name.strip_suffix(" (deleted)").unwrap_or(name)
     }
+
+    fn key(&self) -> Option<u64> {
+        key_of(self.listed()?)
+    }
+
+    fn lineage(&self) -> Vec<Launch> {
+        let (keeper, status) = (self.numbering.own_listed(), self.listed().and_then(Status::of));
+        let processes = status.iter().flat_map(Status::lineage).take_while(|&process| Some(process) != keeper);
+        processes.map_while(launch_of).collect()
+    }
+}
+
+/// A process id is used again, but not the inode number of its folder.
+fn key_of(listed: u32) -> Option<u64> {
+    fs::metadata(format!("/proc/{listed}")).ok().map(|folder| folder.ino())
+}
+
+fn launch_of(listed: u32) -> Option<Launch> {
+    let strings = |name: &str| {
+        let bytes = fs::read(format!("/proc/{listed}/{name}")).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect::<Vec<_>>()
+    };
+    let git_variables = strings("environ").into_iter().filter(|variable| variable.starts_with("GIT_")).collect();
+    let folder = fs::read_link(format!("/proc/{listed}/cwd")).ok();
+    Some(Launch { key: key_of(listed)?, words: strings("cmdline"), folder, git_variables })
 }
 
 impl Program {

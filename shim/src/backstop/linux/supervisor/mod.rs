@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use groundstop_evidence::{Approvals, Places, Store};
-use groundstop_preflight::{Context, Ruling, Touch, Watch};
+use groundstop_evidence::{Approvals, Places};
+use groundstop_preflight::{Context, Leeway, Ruling, Touch, Watch};
 use rustix::fs::Access;
 use rustix::io::Errno;
 
@@ -41,7 +41,6 @@ pub(super) struct Supervisor<'a> {
     ledger: Option<Ledger<'a>>,
     /// The ledger of the command that started a shell whose own commands are being recorded now.
     outer_ledger: Option<Ledger<'a>>,
-    is_opaque: bool,
     /// By device and inode, files that were opened to append, and so were not judged as if they could be emptied.
     appended: HashSet<(u64, u64)>,
     /// By device and inode, files that are worth saving and were given another name.
@@ -54,7 +53,7 @@ pub(super) struct Supervisor<'a> {
 struct Own {
     binaries: Vec<PathBuf>,
     state_dir: Option<PathBuf>,
-    store: Option<PathBuf>,
+    sealed: Vec<PathBuf>,
     approvals: Option<PathBuf>,
 }
 
@@ -92,7 +91,6 @@ impl<'a> Supervisor<'a> {
             openings,
             ledger: None,
             outer_ledger: None,
-            is_opaque: true,
             appended: HashSet::new(),
             linked: HashMap::new(),
             own: OnceCell::new(),
@@ -107,7 +105,7 @@ impl<'a> Supervisor<'a> {
             Order::Begin(charge) => self.begin(&charge, is_nested),
             Order::End if self.outer_ledger.is_some() => {
                 self.ledger = self.outer_ledger.take();
-                self.is_opaque = true;
+                self.watch.is_opaque = true;
             }
             Order::End => {}
         }
@@ -115,7 +113,7 @@ impl<'a> Supervisor<'a> {
 
     fn begin(&mut self, charge: &Charge, is_nested: bool) {
         self.watch.begin(&charge.changes, &charge.needs);
-        self.is_opaque = charge.opaque;
+        self.watch.is_opaque = charge.opaque;
         let earlier = self.ledger.replace(Ledger::new(charge.id, self.relay, charge.cleared.clone()));
         self.outer_ledger = self.outer_ledger.take().or(earlier).filter(|_| is_nested);
     }
@@ -136,7 +134,9 @@ impl<'a> Supervisor<'a> {
         };
         let unnamed = Path::new("(a path that is not known)");
         let handled = match gate::caught(|| self.handle(&program, call)) {
-            Ok(Err(Stop::Unknown(Unknown::Hidden))) if call.is_destructive() => {
+            // A program that has become another user is closed even to root, in a container.
+            Ok(Err(Stop::Unknown(Unknown::Hidden)))
+                if call.is_destructive() && !self.watch.has_leeway(Leeway::Privileges) => {
                 Err(self.refuse(&program, "change", unnamed, "backstop-unseen", None))
             }
             Ok(handled) => handled,
@@ -165,6 +165,7 @@ impl<'a> Supervisor<'a> {
                 }
                 Ok(Answer::Continue)
             }
+            Call::List { descriptor } => self.list(program, descriptor),
             // Landlock would refuse it without a word.
             Call::Mount { at } if self.openings.is_some() => {
                 self.refuse(program, "mount", &program.spelling(at)?, "backstop-mount", None);
@@ -186,6 +187,14 @@ impl<'a> Supervisor<'a> {
                 Ok(Answer::Result(Ok(())))
             }
         }
+    }
+
+    fn list(&mut self, program: &Program, descriptor: i32) -> Handled {
+        let folder = fs::read_link(program.entry(format_args!("fd/{descriptor}"))).map_err(Unknown::from)?;
+        if self.own().sealed.iter().any(|sealed| folder.starts_with(sealed)) && !self.is_guard(program) {
+            return Err(self.refuse(program, "list", &folder, "backstop-store", None));
+        }
+        Ok(Answer::Continue)
     }
 
     /// What the judge makes of `touch`, unless that is to refuse it.
@@ -306,9 +315,9 @@ impl<'a> Supervisor<'a> {
                 Some(at.canonicalize().ok()?.iter().chain(places.state_dir.strip_prefix(at).ok()?).collect::<PathBuf>())
             });
             let places = state_dir.clone().map(|state_dir| Places { state_dir, ..places });
-            let store = places.as_ref().map(|places| Store::new(places).folder());
+            let sealed = places.iter().flat_map(Places::sealed_folders).collect();
             let approvals = places.map(|places| Approvals::new(&places).granted_folder().to_owned());
-            Own { binaries, state_dir, store, approvals }
+            Own { binaries, state_dir, sealed, approvals }
         })
     }
 

@@ -4,7 +4,7 @@ use std::fs::{self, Metadata};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
-use groundstop_preflight::{Actor, Ruling, Touch};
+use groundstop_preflight::{Actor, Leeway, Ruling, Touch};
 use rustix::fs::{Mode, OFlags};
 
 use super::{Handled, Stop, Supervisor, identity, look};
@@ -18,7 +18,7 @@ const RAW_DEVICES: [&str; 7] = ["mem", "kmem", "port", "nvme", "sg", "mtd", "ng"
 impl Supervisor<'_> {
     pub(super) fn open(&mut self, program: &Program, name: Name, flags: OFlags, mode: Mode) -> Handled {
         let changes = flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC);
-        if flags.contains(OFlags::PATH) || !changes && !flags.intersects(OFlags::CREATE | OFlags::DIRECTORY) {
+        if flags.contains(OFlags::PATH) || !changes && !flags.contains(OFlags::CREATE) {
             return Ok(Answer::Continue);
         }
         let spelt = program.spelling(name)?;
@@ -34,9 +34,6 @@ impl Supervisor<'_> {
             Target::Path(path) | Target::Open { path: Some(path), .. } => path,
             Target::Open { path: None, .. } => return Ok(Answer::Continue),
         };
-        if flags.contains(OFlags::DIRECTORY) && !changes {
-            return self.list(program, &path);
-        }
         if spelt.as_os_str().as_encoded_bytes().ends_with(b"/") && !flags.contains(OFlags::TMPFILE) {
             return Ok(Answer::Continue);
         }
@@ -95,21 +92,14 @@ impl Supervisor<'_> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let stem = name.split(|letter: char| letter.is_ascii_digit()).next().unwrap_or_default();
         let kind = file.file_type();
-        if kind.is_block_device() || kind.is_char_device() && RAW_DEVICES.contains(&stem) {
+        let is_image = stem == "loop" && self.watch.has_leeway(Leeway::Privileges);
+        if kind.is_block_device() && !is_image || kind.is_char_device() && RAW_DEVICES.contains(&stem) {
             return Err(self.refuse(program, "write to", path, "device", None));
         }
         if !self.is_walled(|openings| openings.lets_write(path)) {
             return Ok(Answer::Continue);
         }
         self.broker.open_slowly(program, path.to_owned(), flags).ok_or(Stop::Deferred)
-    }
-
-    /// Saved files have names that cannot be guessed, so a sweep that cannot list them does not read them.
-    fn list(&mut self, program: &Program, folder: &Path) -> Handled {
-        if self.own().store.as_ref().is_some_and(|store| folder.starts_with(store)) && !self.is_guard(program) {
-            return Err(self.refuse(program, "list", folder, "backstop-store", None));
-        }
-        Ok(Answer::Continue)
     }
 
     pub(super) fn truncate(&mut self, program: &Program, name: Name, length: u64) -> Handled {
