@@ -165,7 +165,9 @@ pub fn read(path: &Path) -> Result<Option<Vec<Note>>, Error> {
             continue;
         };
         let paths: HashSet<_> = paths.into_iter().map(|path| path.0).collect();
-        notes.retain(|note| !matches!(note, Note::Spare { path } | Note::Before { path, .. } if paths.contains(&path.0)));
+        notes.retain(
+            |note| !matches!(note, Note::Spare { path } | Note::Before { path, .. } if paths.contains(&path.0)),
+        );
     }
     if notes.iter().any(|note| matches!(note, Note::Version(version) if *version > VERSION)) {
         let cause = "a newer release of Groundstop saved these files".to_owned();

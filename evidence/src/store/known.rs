@@ -65,9 +65,9 @@ impl Known {
             }
             Note::Awaited { path } => self.awaited.push((path.0, self.notes)),
             Note::Left(_) | Note::Idle {} => {
-self.finished = self.notes;
-self.spares.clear();
-}
+                self.finished = self.notes;
+                self.spares.clear();
+            }
         }
     }
 

@@ -189,19 +189,19 @@ impl Guard {
     }
 }
 
-    /// Puts on an admitted command's record what it runs under, and warns if that will be in its way.
-    fn report(protection: &Protection, admission: &Admission<'_>) {
-        let needs = &admission.verdict.needs;
-        // The decision is on the record. One without this claims no more than preflight.
-        admission.record_protection(backstop::of_command(protection, needs)).ok();
-        if let Some(program) = backstop::hindered(protection, needs) {
-            say(format_args!(
-                "groundstop: {} may not work under the backstop that this shell already has. \
+/// Puts on an admitted command's record what it runs under, and warns if that will be in its way.
+fn report(protection: &Protection, admission: &Admission<'_>) {
+    let needs = &admission.verdict.needs;
+    // The decision is on the record. One without this claims no more than preflight.
+    admission.record_protection(backstop::of_command(protection, needs)).ok();
+    if let Some(program) = backstop::hindered(protection, needs) {
+        say(format_args!(
+            "groundstop: {} may not work under the backstop that this shell already has. \
                  If it fails, run it as a command of its own, outside this shell.",
-                groundstop_preflight::printable(program)
-            ));
-        }
+            groundstop_preflight::printable(program)
+        ));
     }
+}
 
 fn is_broken_set_up(finding: &Finding) -> bool {
     let rules = [Fault::BrokenPolicy, Fault::Evidence].map(|fault| Verdict::fault(fault, "").findings);

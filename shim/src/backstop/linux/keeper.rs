@@ -37,7 +37,8 @@ pub(super) struct Post<'a> {
 pub(super) fn run<'a>(post: Post<'a>, command: &mut Command, brief: &'a Brief<'a>, context: &'a Context<'a>) {
     let Post { shim, orders, reports, watch, wall } = post;
     let keeps_privileges = brief.needs.iter().any(|need| need.leeway == Leeway::Privileges);
-    let started = process::child_signals().and_then(|signals| Ok((signals, start_shell(command, wall.as_ref(), keeps_privileges)?)));
+    let started = process::child_signals()
+        .and_then(|signals| Ok((signals, start_shell(command, wall.as_ref(), keeps_privileges)?)));
     let (signals, shell, listener) = match started {
         Ok((signals, Ok((shell, listener)))) => (signals, shell, Arc::new(listener)),
         Ok((_, Err(cause))) => return drop(send(&reports, &Report::Unprotected(cause))),
@@ -100,7 +101,11 @@ pub(super) fn run<'a>(post: Post<'a>, command: &mut Command, brief: &'a Brief<'a
 }
 
 /// The inner error says why the shell could not be confined, and so was not started.
-fn start_shell(command: &mut Command, wall: Option<&Wall>, keeps_privileges: bool) -> io::Result<Result<(Pid, Listener), String>> {
+fn start_shell(
+    command: &mut Command,
+    wall: Option<&Wall>,
+    keeps_privileges: bool,
+) -> io::Result<Result<(Pid, Listener), String>> {
     set_child_subreaper(Some(getpid()))?;
     let (news, writer) = io::pipe()?;
     // Until the exec, the child must make no call that is trapped: nobody would answer.

@@ -121,10 +121,11 @@ pub(super) fn probe(policy: &Policy) -> Protection {
 
 /// Returns the listener's descriptor, or the reason for the record.
 fn confine(wall: Option<&Wall>, keeps_privileges: bool) -> Result<i32, String> {
-    let listener = seccomp::install(&filter::program(), keeps_privileges).map_err(|error| match error.raw_os_error() {
-        Some(libc::EBUSY) => "another program has taken the kernel's one seccomp listener".to_owned(),
-        _ => format!("the kernel gives no seccomp listener: {error}"),
-    })?;
+    let listener =
+        seccomp::install(&filter::program(), keeps_privileges).map_err(|error| match error.raw_os_error() {
+            Some(libc::EBUSY) => "another program has taken the kernel's one seccomp listener".to_owned(),
+            _ => format!("the kernel gives no seccomp listener: {error}"),
+        })?;
     wall.map_or(Ok(()), Wall::enforce).map_err(|error| format!("Landlock could not be enforced: {error}"))?;
     Ok(listener)
 }

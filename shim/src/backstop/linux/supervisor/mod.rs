@@ -136,7 +136,8 @@ impl<'a> Supervisor<'a> {
         let handled = match gate::caught(|| self.handle(&program, call)) {
             // A program that has become another user is closed even to root, in a container.
             Ok(Err(Stop::Unknown(Unknown::Hidden)))
-                if call.is_destructive() && !self.watch.has_leeway(Leeway::Privileges) => {
+                if call.is_destructive() && !self.watch.has_leeway(Leeway::Privileges) =>
+            {
                 Err(self.refuse(&program, "change", unnamed, "backstop-unseen", None))
             }
             Ok(handled) => handled,

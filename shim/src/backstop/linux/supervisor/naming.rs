@@ -44,7 +44,9 @@ impl Supervisor<'_> {
         let (Some(source), victim) = (look(&from), look(&to)) else { return Ok(Answer::Continue) };
         // A call that is bound to fail must leave no note of a move.
         match &victim {
-            _ if from.parent().zip(to.parent()).is_some_and(|(one, other)| are_on_two_mounts(one, other)) => return Err(Stop::Fails(Errno::XDEV)),
+            _ if from.parent().zip(to.parent()).is_some_and(|(one, other)| are_on_two_mounts(one, other)) => {
+                return Err(Stop::Fails(Errno::XDEV));
+            }
             Some(_) if flags.contains(RenameFlags::NOREPLACE) => return Err(Stop::Fails(Errno::EXIST)),
             Some(victim) if identity(victim) == identity(&source) => return Ok(Answer::Result(Ok(()))),
             _ if to.starts_with(&from) => return Err(Stop::Fails(Errno::INVAL)),
@@ -139,7 +141,9 @@ impl Supervisor<'_> {
             match self.watch.rule(&from, Touch::Edit, program) {
                 Ruling::Go => {}
                 // A later command could overwrite it by its new name. Programs that meet this error copy instead.
-                Ruling::Refuse(_) if self.watch.is_opaque && from.parent() != to.parent() && !self.is_guard(program) => {
+                Ruling::Refuse(_)
+                    if self.watch.is_opaque && from.parent() != to.parent() && !self.is_guard(program) =>
+                {
                     return Err(Stop::Fails(Errno::XDEV));
                 }
                 _ => drop(self.linked.insert(identity(&file), from.clone())),
@@ -170,6 +174,7 @@ fn can_replace(with_dir: bool, path: &Path, there: &Metadata) -> Handled<()> {
 }
 
 fn are_on_two_mounts(one: &Path, other: &Path) -> bool {
-    let mount = |folder| rustix::fs::statx(CWD, folder, AtFlags::empty(), StatxFlags::MNT_ID).ok().map(|it| it.stx_mnt_id);
+    let mount =
+        |folder| rustix::fs::statx(CWD, folder, AtFlags::empty(), StatxFlags::MNT_ID).ok().map(|it| it.stx_mnt_id);
     one != other && mount(one).zip(mount(other)).is_some_and(|(one, other)| one != other)
 }
