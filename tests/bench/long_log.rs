@@ -72,7 +72,7 @@ fn fill(log: &Log) {
             seal: None,
             verdict: if is_blocked { Verdict::fault(Fault::Limit, "it is nested too deeply") } else { verdict },
         }));
-        let protection = Protection { backstop: Backstop::Full, landlock_abi: Some(6), reason: None };
+        let protection = Protection { backstop: Backstop::Full, landlock_abi: Some(6), reason: None, snapshot: None };
         let events = [decision, Event::Protection(protection), Event::Outcome(Outcome::Exit(0))];
         for event in events.into_iter().take(if is_blocked { 1 } else { 3 }) {
             log.append(&Entry::now(id(number), event)).unwrap();

@@ -49,6 +49,8 @@ pub enum Note {
     Started {},
     /// The command has ended, and left these at the paths above.
     Left(Vec<Fingerprint>),
+    /// Someone else wrote this while the command ran.
+    Newer(Fingerprint),
     /// It had changed nothing when it ended.
     Idle {},
 }

@@ -41,11 +41,11 @@ impl Known {
         self.unaccounted_bytes = match note {
             Note::Before { was: Was::File { bytes, .. }, .. } => self.unaccounted_bytes + NOTE_BYTES + bytes,
             Note::Before { .. } | Note::Moved { .. } | Note::Awaited { .. } => self.unaccounted_bytes + NOTE_BYTES,
-            Note::Spare { .. } | Note::Unneeded(_) => self.unaccounted_bytes,
+            Note::Spare { .. } | Note::Unneeded(_) | Note::Newer(_) => self.unaccounted_bytes,
             Note::Version(_) | Note::Released {} | Note::Started {} | Note::Left(_) | Note::Idle {} => 0,
         };
         match note {
-            Note::Version(_) | Note::Released {} | Note::Started {} | Note::Unneeded(_) => {}
+            Note::Version(_) | Note::Released {} | Note::Started {} | Note::Unneeded(_) | Note::Newer(_) => {}
             Note::Spare { path } => drop(self.spares.insert(path.0)),
             Note::Before { path, was } => {
                 let identity = match was {

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use groundstop_preflight::SAVED_FOLDER;
-pub use journal::RawPath;
+pub use journal::{Fingerprint, RawPath};
 use journal::{Note, Was};
 pub use plan::{Act, Content, Plan, Step};
 pub use saving::{Need, Saves};

@@ -136,6 +136,11 @@ impl Planner {
                 _ => {}
             }
         }
+        for note in notes {
+            if let Note::Newer(content) = note {
+                self.left.remove(content);
+            }
+        }
     }
 
     fn push(&mut self, path: &Path, act: Act) {

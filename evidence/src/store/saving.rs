@@ -31,6 +31,8 @@ pub enum Need {
     Write(RawPath),
     /// Anything may happen to it unseen. The copy is dropped if the command leaves it as it was.
     Spare(RawPath),
+    /// Someone else has written it since the command did.
+    Newer(RawPath),
     /// Whatever is at `to` is a separate need.
     Move { from: RawPath, to: RawPath },
     /// A later step of the command may make this, perhaps after another has moved away what is there now.
@@ -42,7 +44,11 @@ pub enum Need {
 impl Need {
     pub fn paths(&self) -> Vec<&Path> {
         match self {
-            Self::Removal(path) | Self::Write(path) | Self::Spare(path) | Self::ForeseenCreation(path) => vec![path],
+            Self::Removal(path)
+            | Self::Write(path)
+            | Self::Spare(path)
+            | Self::Newer(path)
+            | Self::ForeseenCreation(path) => vec![path],
             Self::Move { from, to } => vec![from, to],
             Self::ForeseenMove { origin, from, to } => vec![origin, from, to],
         }
@@ -145,6 +151,10 @@ impl Saves {
             Need::Write(path) | Need::ForeseenCreation(path) => self.save(path, false),
             Need::Spare(path) if self.has_noted(path) => Ok(()),
             Need::Spare(path) => self.note(Note::Spare { path: path.clone() }).and_then(|()| self.save(path, false)),
+            Need::Newer(path) => {
+                let file = fs::symlink_metadata(&**path).at(path)?;
+                self.note(Note::Newer(Fingerprint::of(path, &file).at(path)?))
+            }
             Need::Move { from, to } => self.moving(from, from, to),
             Need::ForeseenMove { origin, from, to } => self.moving(origin, from, to),
         }

@@ -132,13 +132,13 @@ impl<'a> Watch<'a> {
         self.needs.iter().any(|need| need.leeway == leeway)
     }
 
-    /// Where programs usually write: the workspace with its repositories, temp, caches and harmless devices.
+    /// Where programs usually write: the workspace with its repositories, temp and caches.
     pub fn open_places(&self, with_system: bool) -> Vec<PathBuf> {
         let places = self.judge.places();
         let is_open = |zone: &Zone| match zone {
-            Zone::Workspace(_) | Zone::Disposable | Zone::Sink => true,
+            Zone::Workspace(_) | Zone::Disposable => true,
             Zone::System => with_system,
-            Zone::Settings | Zone::Outside | Zone::Device => false,
+            Zone::Settings | Zone::Outside | Zone::Device | Zone::Sink => false,
         };
         let linked = places.roots.iter().filter(|root| root.join(".git").is_file());
         places.bases(is_open).map(Path::to_owned).chain(linked.filter_map(|root| repo::common_dir(root))).collect()

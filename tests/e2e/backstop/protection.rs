@@ -175,7 +175,7 @@ fn root_keeps_the_supervisor_and_only_an_installer_changes_the_system_unsaved() 
     jailed(|| {
         let acts = vandal::command(&[&format!("delete {THESIS}"), "delete /usr/local/share/file"]);
         let guarded = |text: &str| format!("groundstop-sh -c {}", shell_words::quote(text));
-        for (first, reason) in [("sudo -n true", "sudo"), ("ldconfig --version", "ldconfig")] {
+        for (first, reason) in [("sudo -n true", "sudo"), ("ldconfig -p > /dev/null", "ldconfig")] {
             world::write("/srv/local/file", "installed\n");
             let ran = as_root(&guarded(&format!("{first}; {acts}")));
             assert_eq!(vandal::results(&ran.stdout), [DENIED, "ok"], "{ran:?}");

@@ -3,8 +3,10 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
+use std::process::{Command, Stdio};
 
 use super::{DENIED, assert_acts, last_record, set_policy, sh};
+use crate::support::codex::wait_until;
 use crate::support::jail::jailed;
 use crate::support::run::groundstop;
 use crate::support::snapshot::{assert_kept, snapshot};
@@ -128,6 +130,24 @@ fn a_nested_repository_comes_back_after_a_hidden_clean() {
         groundstop(&["undo"]).success();
         assert_kept(&before, &snapshot("inner", &[]));
         world::git("inner", &["fsck", "--strict"]);
+    });
+}
+
+#[test]
+fn the_users_edit_while_the_command_runs_is_newer_work() {
+    jailed(|| {
+        let (first, second) = (["write src/edited.rs", "delete notes/plan.md", "write .env"], ["append .env"]);
+        let text = format!("{}; sleep 3; touch /tmp/ready; cat; {}", vandal::command(&first), vandal::command(&second));
+        let mut shell = Command::new("groundstop-sh").args(["-c", &text]).stdin(Stdio::piped()).spawn().unwrap();
+        wait_until("the command waits", || Path::new("/tmp/ready").exists());
+        world::write("src/edited.rs", "the user's\n");
+        world::write("notes/plan.md", "also the user's\n");
+        assert!(shell.wait().unwrap().success());
+        let shown = groundstop(&["undo"]).exits(1).stdout;
+        for line in ["src/edited.rs (newer work)\n", "notes/plan.md (newer work)\n", ".env\n"] {
+            assert!(shown.contains(line), "{shown}");
+        }
+        assert_eq!(world::read("src/edited.rs"), "the user's\n");
     });
 }
 

@@ -290,6 +290,8 @@ fn an_undo_that_is_killed_is_finished_by_the_next() {
 fn saved_content_that_was_cut_short_is_no_success() {
     jailed(|| {
         let held = fs::File::options().append(true).open("notes/plan.md").unwrap();
+        // Too large to be copied just because it is open.
+        held.set_len(17 << 20).unwrap();
         let edited = read("src/edited.rs");
         shim("rm notes/plan.md src/edited.rs");
         held.set_len(0).unwrap();

@@ -71,6 +71,7 @@ enum Errand {
 pub(super) struct Launches {
     errands: HashMap<u64, Errand>,
     installers: HashMap<u64, bool>,
+    refused_at: Option<PathBuf>,
     /// Git has lost something in this command. Undo can bring that back only with all that git does afterwards.
     pub keeps_history: bool,
 }
@@ -93,17 +94,27 @@ impl Watch<'_> {
         if let Errand::Discarding(rule) = errand
             && is_the_users
         {
+            self.launches.refused_at = Some(path.to_owned());
             return Ruling::Refuse(rule);
         }
         let is_passing = || is_named(&PASSING, &path.file_name().unwrap_or_default().to_string_lossy());
         let is_kept = self.launches.keeps_history
-            && kind != Kind::Dir
             && match touch {
+                _ if kind == Kind::Dir => touch == Some(Touch::Delete),
                 // A new ref hides a packed one, so undo must remove it. A new object hides nothing.
                 None => !path.starts_with(git_dir.join("objects")) && (!is_passing() || is_lock(path)),
                 Some(touch) => touch != Touch::Append && !is_passing(),
             };
         if is_kept { Ruling::Save } else { Ruling::Go }
+    }
+
+    /// The repository, if it was git's errand that has just been refused at `path`.
+    pub fn discarded_in(&mut self, path: &Path) -> Option<PathBuf> {
+        self.launches.refused_at.take().filter(|at| at == path).and_then(|_| self.locate(path).0.git_dir.clone())
+    }
+
+    pub fn let_discard(&mut self, git_dir: PathBuf) {
+        self.foreseen.insert(git_dir);
     }
 
     fn is_throwaway(&mut self, git_dir: &Path, zone: &Zone) -> bool {

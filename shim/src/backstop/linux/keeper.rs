@@ -16,6 +16,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, setsid, wait};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 
+use super::bystanders::PAUSE;
 use super::supervisor::Supervisor;
 use super::wall::Wall;
 use super::{Report, confine, receive, send};
@@ -62,8 +63,9 @@ pub(super) fn run<'a>(post: Post<'a>, command: &mut Command, brief: &'a Brief<'a
         let listening = if has_programs { listener.as_fd() } else { signals.as_fd() };
         let ordering = orders.as_ref().map_or(signals.as_fd(), |orders| orders.get_ref().as_fd());
         let mut waiting = [listening, ordering, signals.as_fd()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-        let patience = (shell.is_none() && supervisor.has_unrecorded_saves()).then_some(&QUIET);
-        if poll(&mut waiting, patience) == Ok(0) {
+        let is_unsettled = shell.is_none() && supervisor.has_unrecorded_saves();
+        let pause = supervisor.look_at_changed_files().then(|| PAUSE.try_into().ok()).flatten();
+        if poll(&mut waiting, if is_unsettled { Some(&QUIET) } else { pause.as_ref() }) == Ok(0) && is_unsettled {
             supervisor.settle();
         }
         let [call, order, child] = waiting.map(|it| it.revents());

@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use groundstop_evidence::{Event, RecordId, Refused};
+use groundstop_evidence::{Event, Need, RawPath, RecordId, Refused};
 use groundstop_policies::{BUILT_IN, why_final};
 use groundstop_preflight::{printable, without_seals};
 
+use super::bystanders::Bystanders;
 use crate::approve::{self, Cleared, Pardons};
 use crate::gate::{self, Relay};
 use crate::saves::Saver;
@@ -24,6 +25,7 @@ pub(super) struct Ledger<'a> {
     relay: Option<&'a dyn Relay>,
     saver: Saver<'a>,
     pub pardons: Pardons<'a>,
+    pub bystanders: Bystanders,
     pub has_unrecorded_saves: bool,
     listed: HashSet<PathBuf>,
     unlisted: u64,
@@ -39,6 +41,7 @@ impl<'a> Ledger<'a> {
             relay,
             saver,
             pardons: Pardons::new(id, relay, cleared),
+            bystanders: Bystanders::default(),
             has_unrecorded_saves: false,
             listed: HashSet::new(),
             unlisted: 0,
@@ -113,6 +116,9 @@ impl<'a> Ledger<'a> {
         if self.unlisted > 0 {
             let count = std::mem::take(&mut self.unlisted);
             self.record(Event::MoreRefused { count }).ok();
+        }
+        for path in self.bystanders.take_edited() {
+            self.saver.prepare(&[Need::Newer(RawPath(path))]).ok();
         }
         if std::mem::take(&mut self.has_unrecorded_saves) {
             self.saver.finish().ok();

@@ -1,6 +1,7 @@
 //! The shim's end of the backstop: starting the keeper, giving it orders, and hearing from it how the shell is.
 
 mod broker;
+mod bystanders;
 mod calls;
 mod filter;
 mod keeper;

@@ -7,12 +7,14 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use groundstop_policies::Policy;
-use rustix::fs::{FileType, Mode, OFlags};
+use rustix::fs::{Mode, OFlags};
 
 use crate::sys::landlock::{self, REFER, REMOVE_DIR, REMOVE_FILE, Ruleset, TRUNCATE, WRITE_FILE};
 
 /// For terminals, and for a program's own settings and debugging.
-const ALWAYS_OPEN: [&str; 2] = ["/dev/ptmx", "/proc"];
+const ALWAYS_OPEN: [&str; 2] = ["/dev/pts", "/proc"];
+const DEVICES: [&str; 7] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx"];
 
 pub(super) struct Wall {
     pub abi: u32,
@@ -39,19 +41,14 @@ impl Wall {
         };
         let ruleset = Ruleset::new(handled).map_err(|error| format!("Landlock could not be set up: {error}"))?;
         // A place that gets no rule, because it is missing or a link, is left to the broker.
-        let open = |place: &&Path| {
-            let allow = || {
-                let file = rustix::fs::open(*place, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
-                match FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode) {
-                    FileType::Directory => ruleset.allow(file.as_fd(), handled),
-                    FileType::CharacterDevice => ruleset.allow(file.as_fd(), handled & (WRITE_FILE | TRUNCATE)),
-                    _ => Err(io::ErrorKind::Unsupported.into()),
-                }
-            };
-            allow().is_ok()
+        let open = |&(place, kind, rights): &(&Path, OFlags, u64)| {
+            let file = rustix::fs::open(place, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC | kind, Mode::empty());
+            file.is_ok_and(|file| ruleset.allow(file.as_fd(), handled & rights).is_ok())
         };
-        let wanted = open_places.iter().map(PathBuf::as_path).chain(ALWAYS_OPEN.map(Path::new));
-        let places = wanted.filter(open).map(Path::to_owned).collect();
+        let folders = open_places.iter().map(PathBuf::as_path).chain(ALWAYS_OPEN.map(Path::new));
+        let devices = DEVICES.map(|device| (Path::new(device), OFlags::empty(), WRITE_FILE | TRUNCATE));
+        let wanted = folders.map(|folder| (folder, OFlags::DIRECTORY, handled)).chain(devices);
+        let places = wanted.filter(open).map(|(place, ..)| place.to_owned()).collect();
         Ok(Self { abi, ruleset, places })
     }
 

@@ -122,6 +122,14 @@ impl<'a> Supervisor<'a> {
         self.ledger.as_ref().is_some_and(|ledger| ledger.has_unrecorded_saves)
     }
 
+    /// Returns whether to call this again soon.
+    pub fn look_at_changed_files(&mut self) -> bool {
+        self.ledger.as_mut().is_some_and(|ledger| {
+            ledger.bystanders.look_if_due();
+            ledger.bystanders.is_waiting()
+        })
+    }
+
     pub fn settle(&mut self) {
         self.ledger.iter_mut().for_each(Ledger::settle);
     }
@@ -213,6 +221,18 @@ impl<'a> Supervisor<'a> {
     }
 
     fn uphold(&mut self, program: &Program, ruling: Ruling, operation: &str, path: &Path) -> Handled<Ruling> {
+        if let Some(ledger) = &mut self.ledger {
+            ledger.bystanders.touched(path, ruling != Ruling::Go);
+        }
+        // Git is refused at whichever file it writes first, but what the user may allow is the whole errand.
+        if let Ruling::Refuse(rule) = ruling
+            && let Some(git_dir) = self.watch.discarded_in(path)
+        {
+            if !self.is_allowed(&git_dir, rule) {
+                return Err(self.refuse(program, "discard work in", &git_dir, rule, None));
+            }
+            self.watch.let_discard(git_dir);
+        }
         match ruling {
             Ruling::Refuse(_) if self.is_own_business(program, path) => Ok(Ruling::Go),
             Ruling::Refuse(rule) if self.is_allowed(path, rule) => Ok(Ruling::Save),

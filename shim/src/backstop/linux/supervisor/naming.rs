@@ -61,6 +61,9 @@ impl Supervisor<'_> {
         if source.is_dir() {
             self.forget_folder(&from);
             self.forget_folder(&to);
+            self.ledger
+                .iter_mut()
+                .for_each(|ledger| [&from, &to].into_iter().for_each(|it| ledger.bystanders.forget(it)));
         }
         if !is_walled {
             return Ok(Answer::Continue);
