@@ -32,5 +32,5 @@ pub use record::Record;
 pub use redact::{MARK as REDACTED, redact};
 pub use session::Session;
 pub use signing::{Key, Purpose, Signature};
-pub use tickets::{Ticket, Tickets};
 pub use store::{Act, Content, Fingerprint, Need, Plan, RawPath, SavedFile, Saves, Step, Store};
+pub use tickets::{Ticket, Tickets};
