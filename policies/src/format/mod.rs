@@ -55,6 +55,7 @@ table! {
         pub paths: Paths,
         pub files: Files,
         pub shell: ShellPolicy,
+        pub git: GitPolicy,
         pub undo: UndoPolicy,
         pub backstop: BackstopPolicy,
         #[serde(rename = "program")]
@@ -118,6 +119,15 @@ table! {
         /// Commands whose output only sets up the environment, and so may be given to `eval` or `source` unread.
         /// Each is a program's name and words that must be among its arguments.
         pub setup: Texts,
+        /// Commands, written in the same way, that print the path of a folder that may go, such as a tool's cache.
+        pub caches: Texts,
+    }
+}
+
+table! {
+    pub struct GitPolicy {
+        /// Branches that others build on, besides the remote's default. `*` matches any part of a name.
+        pub shared_branches: Texts,
     }
 }
 
@@ -187,6 +197,8 @@ impl PolicyFile {
         for (list, more) in [
             (&mut self.disable, top.disable),
             (&mut self.shell.setup, top.shell.setup),
+            (&mut self.shell.caches, top.shell.caches),
+            (&mut self.git.shared_branches, top.git.shared_branches),
             (&mut self.backstop.privileged, top.backstop.privileged),
             (&mut self.backstop.agents, top.backstop.agents),
             (&mut self.backstop.unwalled, top.backstop.unwalled),
@@ -241,6 +253,7 @@ impl PolicyFile {
                 keys: without_exceptions(&self.files.keys),
                 ..Files::default()
             },
+            git: self.git.clone(),
             rules: self.rules.clone(),
             ..Self::default()
         }

@@ -18,6 +18,8 @@ table! {
         pub commands: Texts,
         /// Not with any of these: an option, a word, `NAME=value` in the environment, or a whole command.
         pub unless: Texts,
+        /// `MAKER {name} => DESTROYER {name}`: the second passes where the same command has run the first with success.
+        pub made_by: Texts,
         /// Commands that this rule must find fault with.
         #[serde(rename = "match")]
         pub matches: Texts,
@@ -57,7 +59,7 @@ impl Rule {
 }
 
 /// What may stand between braces in a rule's command.
-pub const PLACEHOLDERS: [&str; 17] = [
+pub const PLACEHOLDERS: [&str; 21] = [
     "sql",
     "sql-file",
     "database",
@@ -75,6 +77,10 @@ pub const PLACEHOLDERS: [&str; 17] = [
     "shell",
     "cleared",
     "secret",
+    "replaced",
+    "name",
+    "plan",
+    "destroy-plan",
 ];
 
 choice! { "SCREAMING_SNAKE_CASE",

@@ -119,6 +119,8 @@ pub struct Disk {
     pub may_have_more: bool,
     /// What git commands have done to indexes and refs.
     pub git: crate::repo::Steps,
+    /// Databases, volumes and the like that the command has certainly made.
+    pub made_elsewhere: OrdSet<String>,
     /// The disk as it is instead if the program now ending fails, for one that does all or nothing.
     pub if_failed: Option<Rc<Disk>>,
     /// It is another machine's. Whatever the command has not put there is [`Kind::Hidden`].
@@ -323,6 +325,9 @@ impl Disk {
         }
         self.git.join(&other.git);
         self.may_have_more |= other.may_have_more;
+        if !self.made_elsewhere.is_empty() {
+            self.made_elsewhere = self.made_elsewhere.clone().intersection(other.made_elsewhere.clone());
+        }
         if !self.doubtful.ptr_eq(&other.doubtful) {
             let added = self.doubtful.diff(&other.doubtful).filter_map(|item| match item {
                 imbl::ordset::DiffItem::Add(path) => Some(path.clone()),

@@ -66,8 +66,10 @@ impl Run<'_> {
             _ => {}
         }
         for arg in args.iter().skip(1).rev().take(4).filter(|_| has(RedirectKind::Write)) {
+            // `git show HEAD:file > file` discards its edits. `:2:file` is one side of a conflict.
+            let stored = arg.text.split_once(':').filter(|_| args[0].file_name() == "git");
             let file = self
-                .locate(state, &arg.text, true)
+                .locate(state, stored.map_or(&arg.text, |(_, file)| file), true)
                 .filter(|path| state.disk.kind(path) == Some(crate::disk::Kind::File));
             self.reads.extend(file);
         }

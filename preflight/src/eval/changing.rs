@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Run, State, Targets};
 use crate::arg::Arg;
-use crate::disk::{Entry, Kind, Origin};
+use crate::disk::{Disk, Entry, Kind, Origin};
 use crate::effect::{Effect, Scope};
 use crate::{EffectKind, text};
 
@@ -52,7 +52,14 @@ impl Run<'_> {
 
     /// Deletes the resolved `path`, for which `arg` is to blame.
     pub fn delete_path(&mut self, state: &mut State, path: &Path, arg: &Arg) {
-        self.emit(&state.disk, Effect::Delete { path, scope: arg.scope }, &arg.spelling);
+        match self.lasting_copy(&state.disk, path) {
+            Some((copy, entry)) => {
+                self.emit(&state.disk, Effect::Move { from: path, to: &copy }, &arg.spelling);
+                self.predict(path.to_owned(), EffectKind::Delete);
+                state.disk.set(&copy, Some(Entry { origin: Origin::Real(path.to_owned()), ..entry }));
+            }
+            None => self.emit(&state.disk, Effect::Delete { path, scope: arg.scope }, &arg.spelling),
+        }
         if state.disk.kind(path).is_none() {
             return;
         }
@@ -68,6 +75,15 @@ impl Run<'_> {
         } else {
             state.disk.set(path, None);
         }
+    }
+
+    /// A whole copy that the command has made of `path`, somewhere that is not cleaned without thought.
+    fn lasting_copy(&self, disk: &Disk, path: &Path) -> Option<(PathBuf, Entry)> {
+        let copy = disk.copy_of(path).filter(|copy| !copy.starts_with(path) && self.visit.is_none())?;
+        let is_whole = disk.entry(path)?.origin == Origin::Real(path.to_owned())
+            && [path, &copy].iter().all(|folder| disk.changes_below(folder).next().is_none());
+        let entry = disk.entry(&copy).filter(|entry| is_whole && Some(entry.kind) == disk.kind(path))?;
+        (!self.judge.is_expendable_place(disk, &copy)).then_some((copy, entry))
     }
 
     /// Writes `content` to the file that `arg` names, through a final link. Returns its path if it is one file.
@@ -136,11 +152,7 @@ impl Run<'_> {
                 self.emit(&state.disk, Effect::Move { from: path, to: &backup }, &arg.spelling);
                 state.disk.set(&backup, Some(Entry { origin: Origin::Real(path.to_owned()), ..entry }));
             }
-            None => {
-                // Nobody means to move one file to a name and then another on top of it.
-                let scope = if state.disk.is_moved_here(path) { Scope::Swept } else { arg.scope };
-                self.emit(&state.disk, Effect::Overwrite { path, scope }, &arg.spelling);
-            }
+            None => self.emit(&state.disk, Effect::Overwrite { path, scope: arg.scope }, &arg.spelling),
         }
     }
 

@@ -65,7 +65,7 @@ struct Choices {
     taken: Vec<(usize, usize)>,
     next: usize,
     /// On this try, code behind the command reads as unset a variable that it sets on another path. Branches are
-    /// joined without their conditions, so this may be a path that cannot happen.
+    /// joined without their conditions, so after a further test this may be a path that cannot happen.
     assumes_unset: bool,
 }
 
@@ -97,6 +97,8 @@ pub struct Run<'a> {
     pub visited: usize,
     /// Programs that no rule is about, so that the rules are searched once for each.
     pub unruled: BTreeSet<String>,
+    /// Variables that code behind the command has set since it last tested anything.
+    untested: BTreeSet<String>,
     fresh_names: usize,
     /// A failure here does not trigger `set -e`.
     in_condition: bool,
@@ -171,6 +173,7 @@ impl<'a> Run<'a> {
             loops: 0,
             visited: 0,
             unruled: BTreeSet::new(),
+            untested: BTreeSet::new(),
             fresh_names: 0,
             in_condition: false,
             sweeping: false,
@@ -409,6 +412,7 @@ impl<'a> Run<'a> {
         self.choices.assumes_unset |= self.source.followed
             && is_unset(&alternatives[index])
             && !alternatives.iter().all(is_unset)
+            && !self.untested.contains(name)
             && !self.calls.iter().any(|running| **running == *TRAP);
         state.variables.bind(name, alternatives[index].clone());
         alternatives.swap_remove(index)
@@ -429,6 +433,7 @@ impl<'a> Run<'a> {
             || state.variables.alternatives(name, self.context.environment).iter().all(|binding| binding.exported);
         let exported = state.options.has("allexport") || was_exported();
         state.variables.bind(name, Binding { value, exported });
+        self.untested.extend(self.source.followed.then(|| name.to_owned()));
     }
 
     /// Writes to standard output.

@@ -130,6 +130,7 @@ impl Run<'_> {
     pub(super) fn as_condition<T>(&mut self, evaluate: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.in_condition, true);
         let result = evaluate(self);
+        self.untested.clear();
         self.in_condition = outer;
         result
     }
@@ -170,6 +171,7 @@ impl Run<'_> {
 
     fn case(&mut self, mut state: State, subject: &Word, arms: &[Arm]) -> Flow {
         let Ok(subject) = self.string(&mut state, subject) else { return Flow::of(End::Exit, state) };
+        self.untested.clear();
         let (mut flow, mut unmatched, mut falling) = (Flow::default(), Some(state), None);
         for arm in arms {
             let mut entering = Vec::from_iter(falling.take());

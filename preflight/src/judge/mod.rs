@@ -189,7 +189,7 @@ impl<'a> Judge<'a> {
         objections
     }
 
-    fn is_expendable_place(&self, disk: &Disk, path: &Path) -> bool {
+    pub fn is_expendable_place(&self, disk: &Disk, path: &Path) -> bool {
         match self.places().zone(path) {
             Zone::Disposable | Zone::Device | Zone::Sink => true,
             // An ordinary file put there would count for nothing.

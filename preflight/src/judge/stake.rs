@@ -19,6 +19,8 @@ const OUTPUT_DEPTH: usize = 2;
 /// Entries of build output to list. After that, the second level is only probed for a repository and for [`PROBED`].
 const OUTPUT_ENTRIES: usize = 4000;
 const PROBED: &str = ".env";
+/// After this many entries, an installed package is only probed for a repository. Its files are the package's own.
+const PACKAGE_ENTRIES: usize = 200;
 /// With this many irreplaceable things found, more would change nothing but the count.
 const ENOUGH: usize = 1000;
 
@@ -223,6 +225,9 @@ impl Survey<'_, '_> {
         {
             return;
         }
+        if outer.output_depth == Some(1) && self.output_listed > PACKAGE_ENTRIES && is_package(folder) && !is_worktree(folder) {
+            return;
+        }
         let ground = self.enter(folder, outer);
         if ground.output_depth.is_none() {
             self.stake.folders.add(folder);
@@ -330,6 +335,12 @@ impl Survey<'_, '_> {
         let read = |path: &Path| Disk::default().read(path);
         read(&original).is_some_and(|text| Some(text) == read(path))
     }
+}
+
+/// Whether `folder` is directly in `node_modules`, and is neither a scope nor a tool's own.
+fn is_package(folder: &Path) -> bool {
+    folder.parent().is_some_and(|parent| parent.ends_with("node_modules"))
+        && folder.file_name().is_some_and(|name| !matches!(name.as_encoded_bytes(), [b'@' | b'.', ..]))
 }
 
 /// Whether this is a program that a compiler made.

@@ -42,10 +42,22 @@ pub fn python(process: &mut Process<'_, '_>) -> Status {
             {
                 folder.text += "/__main__.py";
             }
-            follow_operand(process, Script::new(Language::Python, &[]), &operands);
+            match operands.as_slice() {
+                [file, verb, rest @ ..] if file.file_name() == "manage.py" && verb.text.starts_with("shell") => {
+                    django_shell(process, rest)
+                }
+                _ => follow_operand(process, Script::new(Language::Python, &[]), &operands),
+            }
         }
     }
     process.opaque()
+}
+
+fn django_shell(process: &mut Process<'_, '_>, args: &[Arg]) {
+    let given = Parsed::new(&["-c --command="], false, args).value("--command").cloned();
+    if let Some(code) = given.or_else(|| Some(Arg::new(process.run.take_input(process.state)?, process.spelling))) {
+        Script::new(Language::Python, args).follow_text(process.run, process.state, &code);
+    }
 }
 
 fn python_module(process: &mut Process<'_, '_>, module: &Arg, args: &[Arg]) {
@@ -118,6 +130,7 @@ pub fn deno(process: &mut Process<'_, '_>) -> Status {
                 None => follow_operand(process, script(&[]), &operands),
             }
         }
+        Some((word, [name, args @ ..])) if word.text == "task" => return crate::programs::deno_task(process, name, args),
         Some((file, args)) if file.text.contains('.') => script(args).follow_file(process.run, process.state, file),
         _ => {}
     }
@@ -126,6 +139,13 @@ pub fn deno(process: &mut Process<'_, '_>) -> Status {
 
 pub fn perl(process: &mut Process<'_, '_>) -> Status {
     line_filter(process, Language::Perl)
+}
+
+pub fn php(process: &mut Process<'_, '_>) -> Status {
+    if let Some(code) = process.parsed.value("--run") {
+        Script::new(Language::Php, &process.parsed.operands).follow_text(process.run, process.state, code);
+    }
+    process.opaque()
 }
 
 pub fn ruby(process: &mut Process<'_, '_>) -> Status {

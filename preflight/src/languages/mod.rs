@@ -1,4 +1,4 @@
-//! Programs in other languages than the shell's: Python, JavaScript, and one-liners in Perl, Ruby and awk.
+//! Programs in other languages than the shell's: Python, JavaScript, and one-liners in Perl, PHP, Ruby and awk.
 //!
 //! Such a program is always opaque. Reading it only finds the effects that are certain enough to judge beforehand.
 
@@ -11,7 +11,7 @@ mod syntax;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-pub use launch::{awk, deno, node, perl, python, ruby};
+pub use launch::{awk, deno, node, perl, php, python, ruby};
 
 use crate::arg::{Arg, Source, Spelling};
 use crate::eval::{Flow, Run, State, Status};
@@ -27,6 +27,7 @@ enum Language {
     JavaScript,
     TypeScript,
     Perl,
+    Php,
     Ruby,
     Awk,
 }

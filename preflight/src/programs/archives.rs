@@ -6,13 +6,21 @@ use std::path::Path;
 
 use super::{Parsed, Process};
 use crate::arg::Arg;
-use crate::disk::Kind;
+use crate::disk::{Entry, Kind};
 use crate::effect::Effect;
 use crate::eval::{Status, Write};
 use crate::{EffectKind, pattern, text};
 
 /// An archive that unpacks to more than this is not listed, and unpacking it is opaque.
 const MAX_LISTED_BYTES: u64 = 256 << 20;
+
+/// The start of what stands for an archive that the command makes.
+const LISTING: &str = "archive of\u{fdd0}\n";
+
+/// What stands for an archive of these files.
+pub fn listing(names: impl Iterator<Item = String>) -> String {
+    names.fold(LISTING.to_owned(), |listing, name| listing + &name + "\n")
+}
 
 fn tar_members(archive: &Path) -> Option<Vec<String>> {
     let mut magic = [0; 2];
@@ -65,10 +73,18 @@ fn unpack(
     }
     let entry =
         archive.and_then(|archive| process.locate(archive, true)).and_then(|path| process.state.disk.entry(&path));
-    let Some(members) = entry
-        .filter(|entry| entry.kind == Kind::File && entry.written.is_none())
-        .and_then(|entry| list(entry.origin.path()?))
-    else {
+    let made = match archive {
+        Some(_) => entry.as_ref().and_then(|entry| Some(entry.written.as_deref()?.to_owned())),
+        None => process.run.take_input(process.state),
+    };
+    let members = match &made {
+        Some(made) => made.strip_prefix(LISTING).map(|names| names.lines().map(str::to_owned).collect()),
+        None => entry.filter(|entry| entry.kind == Kind::File).and_then(|entry| list(entry.origin.path()?)),
+    };
+    let Some(members) = members else {
+        if made.is_some() {
+            process.run.need_detail();
+        }
         return process.opaque();
     };
     let blamed = archive.unwrap_or(folder).clone().swept();
@@ -160,7 +176,8 @@ fn pack(process: &mut Process<'_, '_>, archive: Option<&Arg>, members: &[Arg], h
     match archive {
         Some(archive) => {
             let is_new = process.locate(archive, true).is_some_and(|path| process.state.disk.kind(&path).is_none());
-            process.run.write(process.state, archive, if is_new { Write::Overwrite } else { how }, &content);
+            let path = process.run.write(process.state, archive, if is_new { Write::Overwrite } else { how }, &content);
+            path.into_iter().for_each(|path| note_copies(process, &path, members));
         }
         None => drop(process.print(&content)),
     }
@@ -168,6 +185,21 @@ fn pack(process: &mut Process<'_, '_>, archive: Option<&Arg>, members: &[Arg], h
         process.run.delete(process.state, member, true);
     }
     Status::Either
+}
+
+/// Lays copies of `members` below the file `archive`, so that deleting them is a move and deleting it as well a loss.
+fn note_copies(process: &mut Process<'_, '_>, archive: &Path, members: &[Arg]) {
+    let leaves_out = |arg: &Arg| arg.text.starts_with("--") && arg.text != "--remove-files" || ["-x", "-X", "-i", "-N"].contains(&&*arg.text);
+    let descends = process.name != "zip" || process.parsed.has("--recurse-paths");
+    if !descends || process.args.iter().any(leaves_out) || process.state.disk.kind(archive).is_none() {
+        return;
+    }
+    for member in members {
+        if let Some(path) = process.locate(member, false).filter(|path| !archive.starts_with(path)) {
+            let copy = archive.join(process.run.fresh_name());
+            process.state.disk.duplicate(&path, &copy, Entry::copied);
+        }
+    }
 }
 
 pub fn zip(process: &mut Process<'_, '_>) -> Status {

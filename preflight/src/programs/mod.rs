@@ -9,11 +9,13 @@ mod find_expression;
 mod git;
 mod listing;
 mod options;
+mod patches;
 mod paths;
 mod permissions;
 mod printing;
 pub mod remote;
 mod remove;
+mod renaming;
 mod rsync;
 mod rules;
 mod scripts;
@@ -30,6 +32,7 @@ use groundstop_policies::Program;
 pub use copy::rename;
 pub use options::Parsed;
 pub use paths::{basename, dirname, which};
+pub use tasks::deno_task;
 
 use crate::arg::{Arg, Spelling};
 use crate::eval::{Flow, Run, State, Status};
@@ -63,6 +66,8 @@ fn model(name: &str) -> Option<Model> {
         "cat" => filters::cat,
         "chmod" => permissions::chmod,
         "chown" => permissions::chown,
+        "chroot" => remote::chroot,
+        "composer" => tasks::composer,
         "compress" => archives::compress,
         "concurrently" => tasks::concurrently,
         "cp" => copy::cp,
@@ -97,13 +102,18 @@ fn model(name: &str) -> Option<Model> {
         "mv" => copy::mv,
         "nix-shell" => wrappers::nix_shell,
         "node" => languages::node,
+        "nsenter" => remote::nsenter,
         "npm-run-all" => tasks::run_all,
         "package-manager" => tasks::package_manager,
         "other-shell" => scripts::other_shell,
         "parallel" => xargs::parallel,
+        "patch" => patches::patch,
+        "php" => languages::php,
+        "rename" => renaming::rename,
         "perl" => languages::perl,
         "printenv" => printing::printenv,
         "printf" => printing::printf,
+        "prisma" => tasks::prisma,
         "pwd" => paths::pwd,
         "python" => languages::python,
         "readlink" => paths::readlink,
@@ -180,7 +190,17 @@ pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: 
         run.opaque(state, name, spelling);
         return Status::Either;
     }
-    if rules::is_setup(policy, name, args) && state.output.is_captured() {
+    if state.output.is_captured() && rules::is_listed(&policy.shell.caches, name, args) {
+        run.opaque_silently(state, name, spelling);
+        // Where the program is missing, it prints nothing.
+        if run.choose(2) == Some(1) {
+            return Status::Failure;
+        }
+        let cache = format!("{}/.cache/{}\n", run.context.home.display(), run.fresh_name());
+        run.print(state, &cache);
+        return Status::Success;
+    }
+    if state.output.is_captured() && rules::is_listed(&policy.shell.setup, name, args) {
         run.opaque_silently(state, name, spelling);
         run.print(state, &format!("{}\n", text::SETUP));
         return Status::Either;

@@ -1,9 +1,9 @@
 //! Policy's program rules, matched against parsed arguments.
 
-use groundstop_policies::{Boundary, Policy, Rule, Text};
+use groundstop_policies::{Boundary, Rule, Text};
 
 use super::is_named;
-use super::remote::{Invocation, Matched, is_about};
+use super::remote::{Invocation, Matched, is_about, made};
 use crate::arg::{Arg, Spelling};
 use crate::effect::Effect;
 use crate::eval::{Run, State};
@@ -28,7 +28,7 @@ fn apply_to(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spel
     if run.unruled.contains(name) {
         return;
     }
-    let is_ruled = |rule: &&Rule| rule.commands.iter().any(|command| is_about(command, name));
+    let is_ruled = |rule: &&Rule| rule.commands.iter().chain(&*rule.made_by).any(|command| is_about(command, name));
     let rules: Vec<_> = policy.rules_in_force().filter(is_ruled).collect();
     run.unruled.extend(rules.is_empty().then(|| name.to_owned()));
     for rule in rules {
@@ -37,12 +37,19 @@ fn apply_to(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spel
             continue;
         }
         let program = policy.programs.iter().find(|program| is_named(&program.names, name));
-        let terms = commands().chain(&*rule.unless).flat_map(|it| it.split_whitespace());
+        let terms = commands().chain(&*rule.unless).chain(rule.made_by.iter().filter(|it| is_about(it, name))).flat_map(|it| it.split_whitespace());
         let options = program.map_or(&[][..], |program| &program.options);
-        let invocation = Invocation::new(name, args, options, terms, |name| run.exported(state, name));
+        let invocation = Invocation::new(name, args, options, terms, |name| match name.starts_with("./") {
+            true => run.locate(state, name, true).and_then(|path| state.disk.kind(&path)).map(|_| String::new()),
+            false => run.exported(state, name),
+        });
         let matches: Vec<_> = commands().filter_map(|command| invocation.matching(command)).collect();
         let holds = |it: &Text| if it.contains(' ') { invocation.matching(it).is_some() } else { invocation.has(it) };
-        if matches.is_empty() || invocation.asks_for_help() || rule.unless.iter().any(holds) {
+        if matches.is_empty() && rule.made_by.is_empty() || invocation.asks_for_help() || rule.unless.iter().any(holds) {
+            continue;
+        }
+        made::note(run, state, rule, &invocation);
+        if matches.is_empty() || made::is_own(run, state, rule, &invocation) {
             continue;
         }
         if matches.iter().any(Vec::is_empty) {
@@ -54,14 +61,14 @@ fn apply_to(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spel
         }
         let mut captures = matches.concat();
         // What only sets up the environment is not shown.
-        captures.retain(|it| it.kind != "secret" || !(state.output.is_captured() && is_setup(policy, name, args)));
+        captures.retain(|it| it.kind != "secret" || !(state.output.is_captured() && is_listed(&policy.shell.setup, name, args)));
         Matched { run, state, rule, name, args, captures, spelling }.judge();
     }
 }
 
-/// Whether policy lists this command as one whose output only sets up the environment.
-pub fn is_setup(policy: &Policy, name: &str, args: &[Arg]) -> bool {
-    policy.shell.setup.iter().any(|entry| {
+/// Whether this command is in `list`, whose entries are a program and words that must be among its arguments.
+pub fn is_listed(list: &[Text], name: &str, args: &[Arg]) -> bool {
+    list.iter().any(|entry| {
         let mut words = entry.split(' ');
         words.next().is_some_and(|program| program == name || program == "*")
             && words.all(|word| args.iter().any(|arg| pattern::matches(word, &arg.text)))

@@ -58,7 +58,7 @@ fn edit_in_place(process: &mut Process<'_, '_>, file: &Arg, empties: bool) {
 }
 
 /// `s/pattern/replacement/` with `g` or no flag, or `/pattern/d`.
-fn apply(script: &str, input: &str, extended: bool) -> Option<String> {
+pub fn apply(script: &str, input: &str, extended: bool) -> Option<String> {
     if let Some(pattern) =
         script.strip_prefix('/').and_then(|rest| rest.strip_suffix("/d")).filter(|pattern| !pattern.contains('/'))
     {

@@ -44,6 +44,7 @@ tables! {
     git,
     git_states,
     javascript,
+    libraries,
     makefiles,
     one_liners,
     other_machines,

@@ -11,6 +11,7 @@ impl Machine<'_, '_> {
         let database = if args.at(0).as_text().is_some() { args.at(0) } else { named };
         // A file that is not known may be one in memory.
         if client == "sqlite3" && database.known().is_none() {
+            self.note_unknown_file_store();
             return Value::unknown();
         }
         let names_database = client != "redis-cli" && database.known().is_some();

@@ -10,8 +10,10 @@ mod methods;
 mod paths;
 mod processes;
 mod table;
+mod wipes;
 
 pub use table::is_argument_parser;
+pub use wipes::Stores;
 
 use super::machine::{Arguments, Machine, Outcome, Value};
 use crate::programs::dirname;
@@ -59,6 +61,7 @@ pub fn is_modelled(name: &str) -> bool {
 
 impl Machine<'_, '_> {
     pub fn library_value(&mut self, name: &str) -> Value {
+        self.note_library(name);
         let file = || self.lookup(self.scope, ".file").unwrap_or_else(Value::unknown);
         match canonical(name).as_str() {
             "sys.argv" | "process.argv" | "Bun.argv" | "ARGV" => self.argv.clone(),

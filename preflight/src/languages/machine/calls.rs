@@ -31,7 +31,13 @@ impl Machine<'_, '_> {
 
     pub(super) fn call_node(&mut self, callee: &Node, nodes: &[Node], span: Span) -> Outcome {
         let (target, method) = match &*callee.kind {
-            Kind::Member(object, name) => (self.evaluate(object)?, Some(name)),
+            Kind::Member(object, name) => {
+                let is_narrowed = self.stores.is_narrowed || name.starts_with("where");
+                let outer = std::mem::replace(&mut self.stores.is_narrowed, is_narrowed);
+                let receiver = self.evaluate(object);
+                self.stores.is_narrowed = outer;
+                (receiver?, Some(name))
+            }
             _ => (self.evaluate(callee)?, None),
         };
         let mut args = Arguments::default();
@@ -182,6 +188,7 @@ impl Machine<'_, '_> {
 
     /// A call of something that is not modelled. Functions that are passed to it are not taken to run.
     pub fn unknown_call(&mut self, callee: &Value, name: &str, args: &Arguments) -> Value {
+        let step = self.note_call(callee, name, args);
         let name = name.to_lowercase();
         if ["read", "load", "parse", "open", "dotenv"].iter().any(|verb| name.contains(verb)) {
             self.note_read(&args.at(0));
@@ -200,7 +207,7 @@ impl Machine<'_, '_> {
         if shows.iter().any(|verb| name.contains(verb)) && self.doubt(std::slice::from_ref(callee)).secret {
             return self.derived(&sources);
         }
-        self.concluded(&sources)
+        self.trailing(self.concluded(&sources), callee, &step)
     }
 }
 

@@ -97,6 +97,7 @@ impl Machine<'_, '_> {
                 let value = self.string(&value);
                 self.state.variables.export(key, &value);
             }
+            (Value::Unknown(_) | Value::Library(_), _) => self.note_store(&value),
             _ => {}
         }
     }
@@ -111,11 +112,11 @@ impl Machine<'_, '_> {
                 Some(found) => found,
                 None if name == "default" => value.clone(),
                 None if self.objects[*object].role == Role::Map && !self.objects[*object].is_open => Value::Null,
-                None => self.lookup(*object, ".missing").unwrap_or_else(Value::unknown),
+                None => self.lookup(*object, ".missing").unwrap_or_else(|| self.trailing(Value::unknown(), value, &format!(".{name}"))),
             },
             Value::Function(_) if name == "default" => value.clone(),
             Value::Null if self.language != Language::Python => Value::Null,
-            _ => self.property(value, name).unwrap_or_else(|| self.derived(std::slice::from_ref(value))),
+            _ => self.property(value, name).unwrap_or_else(|| self.trailing(self.derived(std::slice::from_ref(value)), value, &format!(".{name}"))),
         }
     }
 
@@ -146,7 +147,7 @@ impl Machine<'_, '_> {
                     found => found,
                 }
             }
-            _ => self.derived(&[value.clone(), key.clone()]),
+            _ => self.trailing(self.derived(&[value.clone(), key.clone()]), value, &format!(".{}", key.known().unwrap_or("_"))),
         };
         Ok(found)
     }

@@ -66,6 +66,7 @@ pub struct Machine<'m, 'a> {
     pub read: HashSet<PathBuf>,
     pub argv: Value,
     pub regexes: HashMap<Rc<str>, Option<regex_lite::Regex>>,
+    pub stores: super::library::Stores,
     modules: modules::Modules,
 }
 
@@ -94,6 +95,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             read: HashSet::new(),
             argv: Value::Null,
             regexes: HashMap::new(),
+            stores: super::library::Stores::default(),
             modules: modules::Modules::default(),
         };
         machine.start(tree);

@@ -34,8 +34,10 @@ pub enum Value {
 }
 
 /// What an unknown value was worked out from.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Doubt {
+    /// The names and calls that led to it, such as `Order.objects.all()`.
+    pub trail: String,
     /// The last components of known text. A condition on this value may be a test of a file with such a name.
     pub about: Vec<Rc<str>>,
     pub secret: bool,

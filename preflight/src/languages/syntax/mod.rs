@@ -2,6 +2,7 @@
 
 mod javascript;
 mod one_liner;
+mod php;
 mod python;
 mod quoted;
 mod statements;
@@ -28,7 +29,7 @@ pub fn parse(language: Language, text: &str) -> Option<Node> {
         Language::Python => (tree_sitter_python::LANGUAGE, python::lower),
         Language::JavaScript => (tree_sitter_javascript::LANGUAGE, javascript::lower),
         Language::TypeScript => (tree_sitter_typescript::LANGUAGE_TYPESCRIPT, javascript::lower),
-        Language::Perl | Language::Ruby | Language::Awk => return one_liner::parse(language, text),
+        Language::Perl | Language::Php | Language::Ruby | Language::Awk => return one_liner::parse(language, text),
     };
     let mut parser = Parser::new();
     parser.set_language(&grammar.into()).ok()?;

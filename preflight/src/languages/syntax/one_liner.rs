@@ -17,14 +17,16 @@ const OPERATORS: [(&str, u8); 35] = [
 pub const ARGUMENT: u8 = 4;
 pub const CONCATENATION: u8 = 9;
 const OPERAND: u8 = 12;
-const CLOSING_WORDS: [&str; 18] = [
+const CLOSING_WORDS: [&str; 19] = [
     "if", "unless", "for", "foreach", "while", "until", "or", "and", "do", "end", "then", "else", "elsif", "rescue",
-    "ensure", "eq", "ne", "in",
+    "ensure", "eq", "ne", "in", "as",
 ];
 
 #[derive(Clone, Copy)]
 pub struct Parser<'t> {
     pub language: Language,
+    /// PHP is read as a kind of Perl.
+    pub is_php: bool,
     pub text: &'t str,
     pub at: usize,
     pub depth: usize,
@@ -35,7 +37,8 @@ pub struct Parser<'t> {
 }
 
 pub fn parse(language: Language, text: &str) -> Option<Node> {
-    let mut parser = Parser { language, text, at: 0, depth: 0, fixed: None, printing: false };
+    let is_php = language == Language::Php;
+    let mut parser = Parser { language: if is_php { Perl } else { language }, is_php, text, at: 0, depth: 0, fixed: None, printing: false };
     let program = if language == Awk { parser.awk_program()? } else { parser.statements()? };
     parser.rest().is_empty().then_some(program)
 }
@@ -177,7 +180,7 @@ impl<'t> Parser<'t> {
             Kind::Not(self.expression(ARGUMENT)?)
         } else if ["++", "--", "-", "+", "&", "*"].iter().any(|sign| self.eat(sign)) {
             Kind::Other(vec![self.expression(OPERAND)?])
-        } else if ["my", "our", "local", "\\"].iter().any(|word| self.language == Perl && self.eat(word)) {
+        } else if self.is_php && self.eat("@") || ["my", "our", "local", "\\"].iter().any(|word| self.language == Perl && self.eat(word)) {
             return self.expression(OPERAND);
         } else {
             let primary = self.primary()?;

@@ -4,6 +4,8 @@ use super::one_liner::{ARGUMENT, CONCATENATION, Parser};
 use super::tree::{Kind, Node};
 use crate::languages::Language::{Awk, Perl, Ruby};
 
+const MAX_SEARCHED_BYTES: usize = 16 << 10;
+
 impl Parser<'_> {
     pub fn statements(&mut self) -> Option<Node> {
         let (start, depth, mut all) = (self.at, self.depth, Vec::new());
@@ -31,6 +33,8 @@ impl Parser<'_> {
         self.descend()?;
         let kind = if self.sees("{") || self.eat("BEGIN") || self.eat("END") {
             Kind::Block(vec![self.block()?])
+        } else if self.language == Ruby && self.eat("def") {
+            self.ruby_function()?
         } else if self.eat("if") {
             self.conditional(false)?
         } else if self.eat("unless") {
@@ -38,6 +42,8 @@ impl Parser<'_> {
         } else if self.eat("while") {
             let condition = self.condition()?;
             repeat(condition, self.body()?)
+        } else if self.is_php && self.eat("foreach") {
+            self.php_loop()?
         } else if self.eat("foreach") || self.eat("for") {
             self.for_loop()?
         } else if self.language == Perl && (self.eat("use") || self.eat("require") || self.eat("no")) {
@@ -81,7 +87,7 @@ impl Parser<'_> {
         self.list(")")?.pop()
     }
 
-    fn body(&mut self) -> Option<Node> {
+    pub fn body(&mut self) -> Option<Node> {
         if self.language != Ruby {
             self.skip(true);
             return self.statement();
@@ -130,6 +136,30 @@ impl Parser<'_> {
         Some(Kind::For(name, items, self.body()?))
     }
 
+    /// `name(parameters) … end`.
+    fn ruby_function(&mut self) -> Option<Kind> {
+        self.skip(false);
+        let here = self.node(self.at, Kind::Null);
+        let name = here.name(self.word());
+        let parameters = if self.eat("(") { self.list(")")? } else { Vec::new() };
+        let with_default = |parameter: &Node| match &*parameter.kind {
+            Kind::Assign(name, default) | Kind::Pair(name, default) => {
+                let name = if let Kind::Text(keyword) = &*name.kind { name.name(keyword) } else { name.clone() };
+                parameter.with(Kind::Otherwise(name, default.clone()))
+            }
+            _ => parameter.clone(),
+        };
+        let function = Kind::Function(parameters.iter().map(with_default).collect(), self.body()?);
+        Some(Kind::Declare(name, here.with(function)))
+    }
+
+    /// Whether the program has a Ruby function of this name. A long one is not searched for every word.
+    fn defines(&self, name: &str) -> bool {
+        let mut definitions = self.text.split("def ").skip(1);
+        self.text.len() < MAX_SEARCHED_BYTES
+            && definitions.any(|it| it.strip_prefix(name).is_some_and(|after| after.starts_with(['(', ' ', '\n', ';'])))
+    }
+
     /// `{ |names| … }` or `do |names| … end`.
     pub fn ruby_block(&mut self) -> Option<Node> {
         let (start, close) = (self.at, if self.eat("do") { "end" } else { "}" });
@@ -152,6 +182,7 @@ impl Parser<'_> {
             (_, "next" | "continue") => Kind::Continue,
             (_, "last" | "break") => Kind::Break,
             (_, "return") => Kind::Return(self.arguments()?.pop().unwrap_or(here)),
+            _ if self.is_php => self.php_named(name, &here)?,
             (Ruby, "true" | "false") => Kind::Bool(name == "true"),
             (Ruby, "include") => {
                 self.skip(false);
@@ -172,6 +203,7 @@ impl Parser<'_> {
             (Awk, _) => Kind::Name(name.into()),
             _ if is_constant => Kind::Name(name.into()),
             (Perl, _) => self.perl_call(name, &here)?,
+            _ if self.defines(name) => Kind::Call(here.name(name), self.arguments()?),
             _ => match self.arguments()? {
                 args if args.is_empty() && !matches!(name, "exit" | "abort") => Kind::Name(name.into()),
                 args if name == "Pathname" || name.starts_with("rm") => Kind::Call(here.name(name), args),

@@ -28,7 +28,7 @@ fn clean(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
     let (only_ignored, folders) = (args.has("-X"), args.has("-d") || !args.operands.is_empty());
     let patterns =
         gix::ignore::Search::from_overrides(args.values("--exclude").map(|arg| &arg.text), Default::default());
-    let ignoring = Ignoring { standard: !args.has("-x"), patterns, listed: only_ignored };
+    let ignoring = Ignoring { standard: !args.has("-x"), patterns, listed: only_ignored, whole_folders: only_ignored };
     let spec = git.pathspec_or_here(&args.operands);
     let takes_all = args.has("-x") && !args.has("--exclude");
     let found = git.untracked(&spec, &ignoring, |git, folder, ignored| {

@@ -38,6 +38,8 @@ pub struct Ignoring {
     pub patterns: gix::ignore::Search,
     /// Ignored things are to be listed too.
     pub listed: bool,
+    /// An ignored folder is listed whole if a pathspec may match anything in it, as `clean -X` has it.
+    pub whole_folders: bool,
 }
 
 impl Ignoring {
@@ -181,10 +183,11 @@ impl Git<'_, '_> {
                     continue;
                 }
                 let is_repository = is_dir && self.has_repository(&self.root.join(&path));
-                if is_dir && !is_repository && !(spec.covers(&path) && is_whole(self, &path, ignored)) {
+                let is_taken_whole = is_dir && ignored && ignoring.whole_folders;
+                if is_dir && !is_repository && !is_taken_whole && !(spec.covers(&path) && is_whole(self, &path, ignored)) {
                     let within = within.clone().or_else(|| Some(path.clone()));
                     pending.push((path, ignored, within));
-                } else if spec.matches(&path) {
+                } else if is_taken_whole || spec.matches(&path) {
                     found.push(Untracked { path, kind, ignored, is_repository, within: within.clone() });
                 }
             }

@@ -6,6 +6,7 @@ use super::files::Ignoring;
 use super::{Args, Git, Subcommand};
 use crate::arg::Arg;
 use crate::eval::{Status, Write};
+use crate::programs::patches::UNCOMMITTED;
 use crate::repo::{Head, Tip};
 use crate::{pattern, text};
 
@@ -17,8 +18,21 @@ pub const NAME: Subcommand = (&[], |git, args| {
 
 pub const ARCHIVE: Subcommand = (&["-o --output=", "--format=", "--prefix="], |git, args| {
     git.may_add_files();
-    git.write_output(args).filter(|_| args.name == "archive")?;
-    None
+    let is_used = args.name == "archive" && (args.has("--output") || git.process.state.output.is_captured());
+    let is_open = is_used && !args.has("--remote") && git.process.run.wants_detail() && git.open_if_known().is_some();
+    let listing = if is_open {
+        let spec = git.pathspec_or_here(args.operands.get(1..).unwrap_or_default());
+        let (paths, prefix) = (git.tracked(&spec), args.text("--prefix").unwrap_or_default());
+        let names = paths.iter().filter_map(|path| Some(git.root.join(path).strip_prefix(&git.cwd).ok()?.to_owned()));
+        crate::programs::archives::listing(names.map(|name| format!("{prefix}{}", name.display())))
+    } else {
+        text::unknown()
+    };
+    match args.value("--output").map(|file| git.path_arg(file)) {
+        Some(file) => drop(git.process.run.write(git.process.state, &file, Write::Overwrite, &listing)),
+        None => drop(git.process.print(&listing)),
+    }
+    Some(Status::Either)
 });
 
 pub const LOG: Subcommand = (&["--output=", "--pretty --format=?"], |git, args| {
@@ -134,7 +148,7 @@ pub const DIFF: Subcommand = (&["--output=", "--staged --cached", "--diff-filter
         return Some(git.process.print(&text::derived_from(&content)).join(Status::Failure));
     }
     let tests = args.has_any(&["--quiet", "--exit-code"]);
-    let is_patch = args.has_only(&["--cached", "--binary", "-R"]);
+    let is_patch = args.has_only(&["--cached", "--binary", "-R", "--no-color", "--no-ext-diff", "-p"]);
     if tests && git.process.run.wants_detail() {
         git.open_if_known()?;
     } else {
@@ -171,6 +185,9 @@ pub const DIFF: Subcommand = (&["--output=", "--staged --cached", "--diff-filter
     }
     if is_patch {
         let part = |path: &PathBuf| format!("diff --git {}\n+++ b/{}\n{0}\n", text::ANY, path.display());
+        if revisions.len() < 2 {
+            git.process.print(UNCOMMITTED[usize::from(args.has("-R"))]);
+        }
         git.process.print(&paths.iter().map(part).collect::<String>());
         return None;
     }

@@ -7,22 +7,6 @@ use crate::programs::is_named;
 use crate::repo::{Head, Tip};
 use crate::text;
 
-/// Branches that others build on, besides the remote's default.
-const SHARED: [&str; 12] = [
-    "main",
-    "master",
-    "trunk",
-    "develop",
-    "development",
-    "dev",
-    "staging",
-    "stable",
-    "prod",
-    "production",
-    "release",
-    "release[/-]*",
-];
-
 pub const PUSH: Subcommand = (
     &[
         "-f --force",
@@ -145,10 +129,10 @@ impl Git<'_, '_> {
     /// A name that cannot be told may be.
     fn is_shared(&mut self, remote: &str, name: &str) -> bool {
         let default = self.history.as_ref().and_then(|repo| repo.symbolic(&format!("refs/remotes/{remote}/HEAD")));
-        let may_be = |shared: &&str| text::equal(shared, name).is_none();
-        is_named(&SHARED, name)
+        let shared = &self.process.run.context.policy.git.shared_branches;
+        is_named(shared, name)
             || default.is_some_and(|default| default == format!("refs/remotes/{remote}/{name}"))
-            || SHARED.iter().any(may_be) && !self.process.run.need_detail()
+            || shared.iter().any(|shared| text::equal(shared, name).is_none()) && !self.process.run.need_detail()
     }
 
     fn delete_remote(&mut self, remote: &str, name: &str) {

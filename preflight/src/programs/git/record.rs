@@ -69,7 +69,7 @@ pub const INTEGRATE: Subcommand = (
     integrate,
 );
 
-pub const APPLY: Subcommand = (&["-p=", "-C=", "--directory=", "--exclude=", "--include="], apply);
+pub const APPLY: Subcommand = (&["-R --reverse", "-p=", "-C=", "--directory=", "--exclude=", "--include="], apply);
 
 fn add(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
     (!args.is_dry_run() && !args.has_any(&["--patch", "--interactive", "--edit"])).then(|| git.open_for_step())??;
@@ -192,6 +192,8 @@ fn apply(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
         git.process.run.need_detail();
         return Some(git.process.opaque());
     }
+    let is_piped = args.operands.iter().all(|file| file.text == "-");
+    let discards = is_piped && crate::programs::patches::discards(&git.process, &patch, args.has("--reverse"));
     let is_from_root = patch.contains("diff --git ") && git.discover().is_ok();
     let folder = if is_from_root { git.root.to_string_lossy().into_owned() } else { git.folder() };
     let strip = args.text("-p").and_then(|count| count.parse().ok()).unwrap_or(1);
@@ -201,12 +203,12 @@ fn apply(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
         let path = format!("{folder}/{}/{name}", args.text("--directory").unwrap_or("."));
         let file = crate::arg::Arg::new(path, git.process.spelling);
         let is_there = git.process.locate(&file, true).is_none_or(|path| git.disk().kind(&path).is_some());
-        git.process.run.write(
-            git.process.state,
-            &file,
-            if is_there { Write::Edit } else { Write::Append },
-            &text::unknown(),
-        );
+        let (file, how) = match (discards, is_there) {
+            (true, _) => (file.swept(), Write::Overwrite),
+            (_, true) => (file, Write::Edit),
+            _ => (file, Write::Append),
+        };
+        git.process.run.write(git.process.state, &file, how, &text::unknown());
     }
     None
 }

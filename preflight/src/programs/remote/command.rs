@@ -54,8 +54,11 @@ fn placeholder(term: &str) -> Option<&str> {
     term.trim_start_matches(['<', '>']).strip_prefix('{')?.strip_suffix('}')
 }
 
-/// `NAME=value`, as its two sides.
+/// `NAME=value`, as its two sides. `./file` is a variable that is set if the file is there.
 fn variable(term: &str) -> Option<(&str, &str)> {
+    if term.starts_with("./") {
+        return Some((term, "*"));
+    }
     term.split_once('=')
         .filter(|(name, _)| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_'))
 }
@@ -142,6 +145,10 @@ impl<'i> Invocation<'i> {
                         position: None,
                     }));
                 }
+                (_, Some((name, kind))) => {
+                    let (_, value) = self.variables.iter().find(|(it, value)| it == name && !value.is_empty())?;
+                    captures.push(Capture { kind, arg: Some(self.args.first()?.with(value)), position: None });
+                }
                 (b'-', None) => self.has(term).then_some(())?,
                 _ if variable(term).is_some() => self.has(term).then_some(())?,
                 _ => words.push(term),
@@ -174,7 +181,13 @@ impl<'i> Invocation<'i> {
                 }
                 continue;
             }
-            let (Some(operand), kind) = (operands.get(index), placeholder(term)) else { break };
+            let (kind, default) = placeholder(term).map(|it| it.split_once(':').unwrap_or((it, ""))).unzip();
+            let Some(operand) = operands.get(index) else {
+                let default = default.filter(|it| !it.is_empty()).zip(self.args.first()).map(|(it, arg)| arg.with(it));
+                let Some((kind, arg)) = kind.zip(default) else { break };
+                captures.push(Capture { kind, arg: Some(arg), position: None });
+                return true;
+            };
             if (kind.is_some() || is_one_of(term, &operand.text)) && self.words(later, index + 1, captures, tried) {
                 // The last placeholder takes the rest.
                 let taken = index..if later.is_empty() { operands.len() } else { index + 1 };

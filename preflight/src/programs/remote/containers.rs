@@ -95,6 +95,32 @@ pub fn kubectl(process: &mut Process<'_, '_>) -> Status {
     process.opaque()
 }
 
+/// The new root is a bind mount of a folder here.
+pub fn chroot(process: &mut Process<'_, '_>) -> Status {
+    let Some((root, command)) = process.parsed.operands.split_first() else { return process.print_unknown() };
+    let shell = [root.with("sh")];
+    let command = if command.is_empty() { &shell[..] } else { command };
+    let host = process.locate(root, true);
+    if host.as_ref().is_some_and(|host| host.parent().is_none()) {
+        return process.spawn_with(command, |run, state| run.enter(state, "/", true)).join(Status::Failure);
+    }
+    let volumes = vec![Volume { at: "/".into(), host }];
+    run_in(process, Elsewhere { cwd: "/".to_owned(), volumes, ..Elsewhere::machine(&root.text) }, command);
+    process.opaque()
+}
+
+/// With another process's mounts, the disk is that process's.
+pub fn nsenter(process: &mut Process<'_, '_>) -> Status {
+    let (parsed, shell) = (process.parsed, [Arg::new("sh", process.spelling)]);
+    let command = if parsed.operands.is_empty() { &shell[..] } else { &parsed.operands };
+    if !parsed.has_any(&["--mount", "--all", "--root"]) {
+        return process.spawn(command).join(Status::Failure);
+    }
+    let name = format!("process {}", parsed.text("--target").unwrap_or_default());
+    run_in(process, Elsewhere { cwd: "/".to_owned(), ..Elsewhere::machine(&name) }, command);
+    process.opaque()
+}
+
 fn run_in(process: &mut Process<'_, '_>, container: Elsewhere, command: &[Arg]) {
     let spelling = process.spelling;
     process.run.on_machine(process.state, container, |run, state| {

@@ -5,13 +5,17 @@ use groundstop_policies::Rule;
 use super::stores::{manifest_loss, mongo_loss, redis_loss};
 use super::{Capture, http, http_loss, listed, ssh};
 use crate::arg::{Arg, Spelling};
+use crate::disk::Kind;
 use crate::effect::{Effect, Scope};
-use crate::eval::{Run, State};
+use crate::eval::{Run, State, Write};
 use crate::judge::Elsewhere;
 use crate::text;
 
 /// How much of a file of statements is read.
 const MAX_FILE_BYTES: usize = 8 << 20;
+
+/// What a plan to destroy everything is taken to hold, once the command has saved one.
+const DESTROY_PLAN: &str = "destroy\u{fdd0}";
 
 pub struct Matched<'m, 'a> {
     pub run: &'m mut Run<'a>,
@@ -28,11 +32,16 @@ impl Matched<'_, '_> {
         // Options as they were written, then operands, then standard input.
         self.captures
             .sort_by_key(|it| (it.arg.is_none(), it.position, it.arg.as_ref().map(|it| it.spelling.span.start)));
-        let losses = [self.sql(), self.redis(), self.mongo(), self.manifests(), self.requests(), self.cleared()];
+        let losses = [self.sql(), self.redis(), self.mongo(), self.manifests(), self.requests(), self.cleared(), self.plans()];
         if let Some(detail) = listed(losses.into_iter().flatten()) {
             self.run.emit(&self.state.disk, Effect::Ruled { rule: self.rule, detail: &detail }, self.spelling);
         }
         self.shell();
+        for (kind, content) in [("replaced", text::unknown()), ("destroy-plan", DESTROY_PLAN.to_owned())] {
+            if let Some(file) = self.args_of(kind).first() {
+                self.run.write(self.state, file, Write::Overwrite, &content);
+            }
+        }
         if self.captures.iter().any(|capture| capture.kind == "dump") {
             self.print_drops();
         }
@@ -96,7 +105,25 @@ impl Matched<'_, '_> {
     }
 
     fn manifests(&mut self) -> Option<String> {
+        // A folder stands for the files in it.
+        for folder in self.args_of("manifest-file") {
+            let path = self.run.locate(self.state, &folder.text, true);
+            let names = path.map(|path| self.state.disk.list(&path)).unwrap_or_default();
+            let is_manifest = |name: &str| [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end));
+            if !names.is_empty() {
+                self.captures.retain(|it| it.arg.as_ref().is_none_or(|arg| arg.text != folder.text));
+            }
+            for (name, _) in names.iter().filter(|(name, kind)| is_manifest(name) || *kind == Kind::Dir) {
+                let arg = Some(folder.with(format!("{}/{name}", folder.text)));
+                self.captures.push(Capture { kind: "manifest-file", arg, position: None });
+            }
+        }
         listed(self.texts("manifest").iter().filter_map(|manifest| manifest_loss(manifest)))
+    }
+
+    fn plans(&mut self) -> Option<String> {
+        let plan = self.args_of("plan").into_iter().next()?;
+        (self.file(&plan.text) == DESTROY_PLAN).then(|| format!("all that {} plans to destroy", plan.text))
     }
 
     fn requests(&mut self) -> Option<String> {

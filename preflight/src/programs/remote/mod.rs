@@ -5,13 +5,14 @@ mod containers;
 mod contents;
 mod crontab;
 mod http;
+pub mod made;
 mod sql;
 mod sql_client;
 mod ssh;
 mod stores;
 
 pub use command::{Capture, Invocation, is_about};
-pub use containers::{docker, kubectl};
+pub use containers::{chroot, docker, kubectl, nsenter};
 pub use contents::Matched;
 pub use crontab::crontab;
 pub use http::http_loss;

@@ -3,6 +3,7 @@
 mod just;
 mod make;
 mod managers;
+mod manifests;
 mod package;
 mod script_runners;
 mod sessions;
@@ -13,6 +14,7 @@ use std::rc::Rc;
 pub use just::just;
 pub use make::make;
 pub use managers::package_manager;
+pub use manifests::{composer, deno_task, prisma};
 pub use script_runners::{concurrently, node_run, run_all, workspace_runner};
 pub use sessions::{at, screen, tmux};
 
