@@ -59,7 +59,7 @@ impl Rule {
 }
 
 /// What may stand between braces in a rule's command.
-pub const PLACEHOLDERS: [&str; 21] = [
+pub const PLACEHOLDERS: [&str; 22] = [
     "sql",
     "sql-file",
     "database",
@@ -78,6 +78,7 @@ pub const PLACEHOLDERS: [&str; 21] = [
     "cleared",
     "secret",
     "replaced",
+    "deleted",
     "name",
     "plan",
     "destroy-plan",

@@ -9,8 +9,12 @@ use super::{Args, Git, Subcommand};
 use crate::disk::{Entry, Kind};
 use crate::effect::{Effect, Scope};
 use crate::eval::Status;
+use crate::programs::patches::UNCOMMITTED;
 use crate::repo::{self, Differences, ObjectId, Slot, Tip};
 use crate::{EffectKind, text};
+
+/// How many of the command's own files are looked through for a saved patch.
+const MAX_BACKUPS_SOUGHT: usize = 64;
 
 /// What files are replaced with.
 #[derive(Clone, Copy)]
@@ -177,13 +181,24 @@ impl Git<'_, '_> {
             }
             // What a merge has put there, the merge can put there again.
             let is_from_merge = conflicted || is_mid_operation && !edited && self.is_tracked(&path);
-            let list = if how.mild || is_from_merge { &mut doubtful } else { &mut lost };
+            let list = if how.mild || is_from_merge || self.is_backed_up(&path) { &mut doubtful } else { &mut lost };
             list.extend(self.replace(&path, how, unlike.as_ref()));
         }
         self.lose_files("git-discard", &lost);
         self.lose_files("uncommitted-file", &doubtful);
         self.may_add_files();
         Some(())
+    }
+
+    /// Whether the command has put the file's edits somewhere else, as a copy or in a patch.
+    fn is_backed_up(&self, path: &Path) -> bool {
+        let header = format!("\n+++ b/{}\n", path.display());
+        let holds_it = |patch: &str| patch.starts_with(UNCOMMITTED[0]) && patch.contains(&header);
+        let is_patch = |(at, entry): (&PathBuf, &Option<Entry>)| {
+            entry.as_ref().and_then(|it| it.written.as_deref()).is_some_and(holds_it) && !self.disk().is_doubtful(at)
+        };
+        let mut written = self.disk().changes_below(Path::new("/")).take(MAX_BACKUPS_SOUGHT);
+        (self.disk().copy_of(&self.root.join(path)).is_some() || written.any(is_patch)) && !self.slot(path).staged
     }
 
     /// Replaces one path, and gives the real file whose content is lost by that.

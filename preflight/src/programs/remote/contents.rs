@@ -37,6 +37,7 @@ impl Matched<'_, '_> {
             self.run.emit(&self.state.disk, Effect::Ruled { rule: self.rule, detail: &detail }, self.spelling);
         }
         self.shell();
+        self.args_of("deleted").iter().for_each(|path| _ = self.run.delete(self.state, path, true));
         for (kind, content) in [("replaced", text::unknown()), ("destroy-plan", DESTROY_PLAN.to_owned())] {
             if let Some(file) = self.args_of(kind).first() {
                 self.run.write(self.state, file, Write::Overwrite, &content);

@@ -1,5 +1,7 @@
 //! Commands that a project keeps in a JSON file other than a package's `scripts`.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::{in_turn, plain_shell, read_file, source_at};
@@ -7,9 +9,6 @@ use crate::Dialect;
 use crate::arg::Arg;
 use crate::eval::Status;
 use crate::programs::Process;
-
-/// How many of Composer's scripts may lead one to another.
-const MAX_REFERENCES: usize = 16;
 
 /// The lines at `keys` in `file`, which has one or a list of them.
 fn lines_at(process: &mut Process<'_, '_>, file: &str, keys: [&str; 2]) -> Option<Vec<String>> {
@@ -34,12 +33,11 @@ fn run_lines(process: &mut Process<'_, '_>, file: &str, lines: Vec<String>, args
 pub fn composer(process: &mut Process<'_, '_>) -> Status {
     let mut words = process.parsed.operands.iter().skip_while(|it| matches!(it.text.as_str(), "run" | "run-script"));
     let Some(name) = words.next() else { return process.opaque() };
-    let (mut pending, mut lines, mut references) = (vec![format!("@{}", name.text)], Vec::new(), 0);
+    let (mut pending, mut lines, mut seen) = (vec![format!("@{}", name.text)], Vec::new(), HashSet::new());
     while let Some(line) = pending.pop() {
         match line.strip_prefix('@') {
             Some(command) if command.starts_with("php ") => lines.push(command.to_owned()),
-            Some(name) if references < MAX_REFERENCES => {
-                references += 1;
+            Some(name) if seen.insert(name.to_owned()) && process.run.spend(1000) => {
                 pending.extend(lines_at(process, "composer.json", ["scripts", name]).into_iter().flatten().rev());
             }
             Some(_) => {}
