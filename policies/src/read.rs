@@ -191,7 +191,9 @@ fn command_mistake(command: &str) -> Option<String> {
     let is_sound = |term: &&str| {
         let bare = term.strip_prefix(['<', '>']).or(term.split_once('=').map(|(_, value)| value));
         let name = bare.unwrap_or(term).strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
-        name.map_or(!term.contains(['{', '}', '<', '>']), |name| PLACEHOLDERS.contains(&name.split(':').next().unwrap_or(name)))
+        name.map_or(!term.contains(['{', '}', '<', '>']), |name| {
+            PLACEHOLDERS.contains(&name.split(':').next().unwrap_or(name))
+        })
     };
     let term = command.split_whitespace().find(|term| !is_sound(term))?;
     Some(format!("`{term}` is not a placeholder; there are {{{}}}", PLACEHOLDERS.join("}, {")))

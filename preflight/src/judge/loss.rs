@@ -51,7 +51,9 @@ impl Judge<'_> {
             objections.extend(self.entry_loss(disk, path, &entry, loss, scope));
             // What was moved or mounted here is judged as what it is.
             for (inner, entry) in disk.changes_below(path).filter(|(inner, _)| !disk.is_in_place(inner)) {
-                objections.extend(entry.iter().flat_map(|entry| self.entry_loss(disk, inner, entry, loss, scope.max(Scope::Swept))));
+                objections.extend(
+                    entry.iter().flat_map(|entry| self.entry_loss(disk, inner, entry, loss, scope.max(Scope::Swept))),
+                );
             }
         }
         // `rm -rf ~/*` is about home, not about each thing in it.

@@ -225,7 +225,11 @@ impl Survey<'_, '_> {
         {
             return;
         }
-        if outer.output_depth == Some(1) && self.output_listed > PACKAGE_ENTRIES && is_package(folder) && !is_worktree(folder) {
+        if outer.output_depth == Some(1)
+            && self.output_listed > PACKAGE_ENTRIES
+            && is_package(folder)
+            && !is_worktree(folder)
+        {
             return;
         }
         let ground = self.enter(folder, outer);

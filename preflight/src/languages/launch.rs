@@ -130,7 +130,9 @@ pub fn deno(process: &mut Process<'_, '_>) -> Status {
                 None => follow_operand(process, script(&[]), &operands),
             }
         }
-        Some((word, [name, args @ ..])) if word.text == "task" => return crate::programs::deno_task(process, name, args),
+        Some((word, [name, args @ ..])) if word.text == "task" => {
+            return crate::programs::deno_task(process, name, args);
+        }
         Some((file, args)) if file.text.contains('.') => script(args).follow_file(process.run, process.state, file),
         _ => {}
     }

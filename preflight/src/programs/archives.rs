@@ -189,7 +189,9 @@ fn pack(process: &mut Process<'_, '_>, archive: Option<&Arg>, members: &[Arg], h
 
 /// Lays copies of `members` below the file `archive`, so that deleting them is a move and deleting it as well a loss.
 fn note_copies(process: &mut Process<'_, '_>, archive: &Path, members: &[Arg]) {
-    let leaves_out = |arg: &Arg| arg.text.starts_with("--") && arg.text != "--remove-files" || ["-x", "-X", "-i", "-N"].contains(&&*arg.text);
+    let leaves_out = |arg: &Arg| {
+        arg.text.starts_with("--") && arg.text != "--remove-files" || ["-x", "-X", "-i", "-N"].contains(&&*arg.text)
+    };
     let descends = process.name != "zip" || process.parsed.has("--recurse-paths");
     if !descends || process.args.iter().any(leaves_out) || process.state.disk.kind(archive).is_none() {
         return;

@@ -118,7 +118,9 @@ fn make_room(
             old.origin.path().into_iter().for_each(|real| run.predict(real.to_owned(), EffectKind::Overwrite));
         }
         // Nobody means to move one file to a name and then another on top of it.
-        Existing::Replaced if state.disk.is_moved_here(path) => run.overwrite_path(state, path, &target.clone().swept()),
+        Existing::Replaced if state.disk.is_moved_here(path) => {
+            run.overwrite_path(state, path, &target.clone().swept())
+        }
         Existing::Replaced => run.overwrite_path(state, path, target),
     }
     true

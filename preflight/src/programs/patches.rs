@@ -19,7 +19,8 @@ pub fn patch(process: &mut Process<'_, '_>) -> Status {
     if patch.starts_with(text::is_open) {
         process.run.need_detail();
     }
-    if discards(process, &patch, process.parsed.has("--reverse")) && !process.parsed.has_any(&["--backup", "--output"]) {
+    if discards(process, &patch, process.parsed.has("--reverse")) && !process.parsed.has_any(&["--backup", "--output"])
+    {
         let folder = process.parsed.text("--directory").unwrap_or(".");
         for name in patch.lines().filter_map(|line| line.strip_prefix("+++ b/")) {
             let file = Arg::new(format!("{folder}/{name}"), process.spelling).swept();

@@ -10,12 +10,16 @@ pub fn rename(process: &mut Process<'_, '_>) -> Status {
     let Some(first) = parsed.value("-e").or_else(|| operands.split_off_first()) else { return process.print_unknown() };
     let is_perl = parsed.has("-e")
         || first.text.contains('$')
-        || ["s", "y", "tr"].iter().any(|it| first.text.strip_prefix(it).is_some_and(|it| it.starts_with(['/', '|', '#', '{', ',', ':', '!'])));
+        || ["s", "y", "tr"].iter().any(|it| {
+            first.text.strip_prefix(it).is_some_and(|it| it.starts_with(['/', '|', '#', '{', ',', ':', '!']))
+        });
     let replacement = if is_perl { None } else { operands.split_off_first() };
     let replaces = if is_perl { parsed.has("--force") } else { !parsed.has_any(&["--no-overwrite", "--interactive"]) };
     for file in operands {
         let renamed = match replacement {
-            Some(new) => Some(file.text.replacen(&first.text, &new.text, if parsed.has("--all") { usize::MAX } else { 1 })),
+            Some(new) => {
+                Some(file.text.replacen(&first.text, &new.text, if parsed.has("--all") { usize::MAX } else { 1 }))
+            }
             None => substituted(&first.text, &file.text),
         };
         let Some(renamed) = renamed.filter(|_| text::is_known(&file.text)) else { return process.opaque() };
@@ -29,6 +33,7 @@ pub fn rename(process: &mut Process<'_, '_>) -> Status {
 }
 
 fn substituted(expression: &str, name: &str) -> Option<String> {
-    let script = (1..=9).fold(expression.to_owned(), |script, group| script.replace(&format!("${group}"), &format!("\\{group}")));
+    let script = (1..=9)
+        .fold(expression.to_owned(), |script, group| script.replace(&format!("${group}"), &format!("\\{group}")));
     Some(super::sed::apply(&script, &format!("{name}\n"), true)?.trim_end_matches('\n').to_owned())
 }

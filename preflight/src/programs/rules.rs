@@ -37,7 +37,10 @@ fn apply_to(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spel
             continue;
         }
         let program = policy.programs.iter().find(|program| is_named(&program.names, name));
-        let terms = commands().chain(&*rule.unless).chain(rule.made_by.iter().filter(|it| is_about(it, name))).flat_map(|it| it.split_whitespace());
+        let terms = commands()
+            .chain(&*rule.unless)
+            .chain(rule.made_by.iter().filter(|it| is_about(it, name)))
+            .flat_map(|it| it.split_whitespace());
         let options = program.map_or(&[][..], |program| &program.options);
         let invocation = Invocation::new(name, args, options, terms, |name| match name.starts_with("./") {
             true => run.locate(state, name, true).and_then(|path| state.disk.kind(&path)).map(|_| String::new()),
@@ -45,7 +48,8 @@ fn apply_to(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spel
         });
         let matches: Vec<_> = commands().filter_map(|command| invocation.matching(command)).collect();
         let holds = |it: &Text| if it.contains(' ') { invocation.matching(it).is_some() } else { invocation.has(it) };
-        if matches.is_empty() && rule.made_by.is_empty() || invocation.asks_for_help() || rule.unless.iter().any(holds) {
+        if matches.is_empty() && rule.made_by.is_empty() || invocation.asks_for_help() || rule.unless.iter().any(holds)
+        {
             continue;
         }
         made::note(run, state, rule, &invocation);
@@ -61,7 +65,9 @@ fn apply_to(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spel
         }
         let mut captures = matches.concat();
         // What only sets up the environment is not shown.
-        captures.retain(|it| it.kind != "secret" || !(state.output.is_captured() && is_listed(&policy.shell.setup, name, args)));
+        captures.retain(|it| {
+            it.kind != "secret" || !(state.output.is_captured() && is_listed(&policy.shell.setup, name, args))
+        });
         Matched { run, state, rule, name, args, captures, spelling }.judge();
     }
 }

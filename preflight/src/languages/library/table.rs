@@ -347,8 +347,16 @@ fn core(name: &str) -> Option<Core> {
 
 fn alias(name: &str) -> Option<Function> {
     Some(Function::Method(match name {
-        "asyncio.run" | "util.promisify" | "Promise.resolve" | "Promise.all" | "Object.freeze" | "perl.readdir"
-        | "sqlalchemy.text" | "sqlalchemy.sql.text" | "drizzle-orm.sql" | "drizzle-orm.sql.raw" => return Some(Function::Same),
+        "asyncio.run"
+        | "util.promisify"
+        | "Promise.resolve"
+        | "Promise.all"
+        | "Object.freeze"
+        | "perl.readdir"
+        | "sqlalchemy.text"
+        | "sqlalchemy.sql.text"
+        | "drizzle-orm.sql"
+        | "drizzle-orm.sql.raw" => return Some(Function::Same),
         "sorted" | "perl.sort" => "toSorted",
         "reversed" | "perl.reverse" => "toReversed",
         "len" => "length",

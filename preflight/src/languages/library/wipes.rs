@@ -91,7 +91,9 @@ impl Machine<'_, '_> {
             let paths = paths.map(|file| self.run.locate(&mut self.state, &file, true));
             let is_kept = |path: &std::path::PathBuf| self.run.would_refuse_overwrite(&self.state.disk, path);
             self.stores.is_scratch = Some(!paths.iter().flatten().any(is_kept));
-        } else if name.contains("://") && ["postgres", "mysql", "mongodb", "redis"].iter().any(|it| name.starts_with(it)) {
+        } else if name.contains("://")
+            && ["postgres", "mysql", "mongodb", "redis"].iter().any(|it| name.starts_with(it))
+        {
             self.stores.is_scratch = Some(false);
         }
     }
@@ -101,14 +103,17 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn note_library(&mut self, name: &str) {
-        let is_it = |it: &&str| name.strip_prefix(*it).is_some_and(|rest| !rest.starts_with(char::is_alphabetic) || it.ends_with('/'));
+        let is_it = |it: &&str| {
+            name.strip_prefix(*it).is_some_and(|rest| !rest.starts_with(char::is_alphabetic) || it.ends_with('/'))
+        };
         self.stores.has_stand_in |= STAND_INS.iter().any(is_it);
     }
 
     /// Judges a call that is not modelled, and gives its step of the trail. A library's `name` is its whole trail.
     pub fn note_call(&mut self, callee: &Value, name: &str, args: &Arguments) -> String {
         args.all().iter().for_each(|value| self.note_store(value));
-        let step = if matches!(callee, Value::Library(_)) || name.is_empty() { String::new() } else { format!(".{name}") };
+        let step =
+            if matches!(callee, Value::Library(_)) || name.is_empty() { String::new() } else { format!(".{name}") };
         let whole = format!("{}{step}", trail(callee));
         let (receiver, method) = whole.rsplit_once('.').unwrap_or(("", &whole));
         let lost = match self.is_wipe(receiver, method, args) {
@@ -127,7 +132,8 @@ impl Machine<'_, '_> {
     fn is_wipe(&mut self, receiver: &str, method: &str, args: &Arguments) -> bool {
         let (first, is_bare) = (args.get(0, "filter"), args.all().is_empty());
         let is_empty = |machine: &Self, value: &Value| {
-            matches!(value, Value::Object(map) if machine.objects[*map].role == Role::Map) && machine.length(value) == Some(0)
+            matches!(value, Value::Object(map) if machine.objects[*map].role == Role::Map)
+                && machine.length(value) == Some(0)
         };
         let condition = self.option(args, "where");
         let selects_all = is_empty(self, &first) || is_empty(self, &condition);
@@ -150,7 +156,9 @@ impl Machine<'_, '_> {
             "delete" | "del" => {
                 EVERYTHING.iter().any(|all| receiver.ends_with(all)) && args.positional.is_empty()
                     || is_bare && receiver.starts_with("knex") && receiver.ends_with(")(_)")
-                    || is_bare && receiver.starts_with("boto3") && [".Table(_)", ".Bucket(_)"].iter().any(|it| receiver.ends_with(it))
+                    || is_bare
+                        && receiver.starts_with("boto3")
+                        && [".Table(_)", ".Bucket(_)"].iter().any(|it| receiver.ends_with(it))
             }
             "delete_message" | "delete_message_batch" | "delete_tags" | "delete_item" | "delete_object" => false,
             _ => receiver.starts_with("boto3") && (method.starts_with("delete_") || method == "terminate_instances"),
@@ -159,7 +167,8 @@ impl Machine<'_, '_> {
 
     fn lost_by_sql(&mut self, method: &str, args: &Arguments) -> Option<String> {
         let statement = args.at(0);
-        let statement = statement.as_text().filter(|it| SENDING_SQL.contains(&method) && !it.starts_with(text::is_open))?;
+        let statement =
+            statement.as_text().filter(|it| SENDING_SQL.contains(&method) && !it.starts_with(text::is_open))?;
         self.run.spend((self.stores.sent.len() + statement.len()) / 8);
         let sql = format!("{}{statement};\n", self.stores.sent);
         let lost = sql_loss(&sql, "psql");
@@ -179,12 +188,16 @@ impl Machine<'_, '_> {
         if let Some(url) = self.run.exported(&mut self.state, "DATABASE_URL") {
             self.note_store(&Value::text(url.replacen("file:", "sqlite:///", 1)));
         }
-        let says_test = |text: &str| text.split(|c: char| !c.is_alphabetic()).any(|it| matches!(it, "test" | "tests" | "testing" | "spec"));
+        let says_test = |text: &str| {
+            text.split(|c: char| !c.is_alphabetic()).any(|it| matches!(it, "test" | "tests" | "testing" | "spec"))
+        };
         let settings = self.script.args.iter().filter(|arg| arg.text.starts_with("--settings"));
-        let is_test = self.script.file.iter().map(|file| file.file_name()).chain(settings.map(|arg| &*arg.text)).any(says_test);
+        let is_test =
+            self.script.file.iter().map(|file| file.file_name()).chain(settings.map(|arg| &*arg.text)).any(says_test);
         // Prisma reads .env whatever NODE_ENV is.
         let mut names = ENVIRONMENTS.iter().filter(|_| !receiver.starts_with("@prisma"));
-        let is_test = is_test || names.any(|name| self.run.exported(&mut self.state, name).is_some_and(|it| says_test(&it)));
+        let is_test =
+            is_test || names.any(|name| self.run.exported(&mut self.state, name).is_some_and(|it| says_test(&it)));
         self.stores.is_scratch.unwrap_or(is_test)
     }
 }

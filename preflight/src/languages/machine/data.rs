@@ -112,11 +112,15 @@ impl Machine<'_, '_> {
                 Some(found) => found,
                 None if name == "default" => value.clone(),
                 None if self.objects[*object].role == Role::Map && !self.objects[*object].is_open => Value::Null,
-                None => self.lookup(*object, ".missing").unwrap_or_else(|| self.trailing(Value::unknown(), value, &format!(".{name}"))),
+                None => self
+                    .lookup(*object, ".missing")
+                    .unwrap_or_else(|| self.trailing(Value::unknown(), value, &format!(".{name}"))),
             },
             Value::Function(_) if name == "default" => value.clone(),
             Value::Null if self.language != Language::Python => Value::Null,
-            _ => self.property(value, name).unwrap_or_else(|| self.trailing(self.derived(std::slice::from_ref(value)), value, &format!(".{name}"))),
+            _ => self.property(value, name).unwrap_or_else(|| {
+                self.trailing(self.derived(std::slice::from_ref(value)), value, &format!(".{name}"))
+            }),
         }
     }
 
@@ -147,7 +151,11 @@ impl Machine<'_, '_> {
                     found => found,
                 }
             }
-            _ => self.trailing(self.derived(&[value.clone(), key.clone()]), value, &format!(".{}", key.known().unwrap_or("_"))),
+            _ => self.trailing(
+                self.derived(&[value.clone(), key.clone()]),
+                value,
+                &format!(".{}", key.known().unwrap_or("_")),
+            ),
         };
         Ok(found)
     }

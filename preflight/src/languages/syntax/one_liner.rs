@@ -38,7 +38,15 @@ pub struct Parser<'t> {
 
 pub fn parse(language: Language, text: &str) -> Option<Node> {
     let is_php = language == Language::Php;
-    let mut parser = Parser { language: if is_php { Perl } else { language }, is_php, text, at: 0, depth: 0, fixed: None, printing: false };
+    let mut parser = Parser {
+        language: if is_php { Perl } else { language },
+        is_php,
+        text,
+        at: 0,
+        depth: 0,
+        fixed: None,
+        printing: false,
+    };
     let program = if language == Awk { parser.awk_program()? } else { parser.statements()? };
     parser.rest().is_empty().then_some(program)
 }
@@ -180,7 +188,9 @@ impl<'t> Parser<'t> {
             Kind::Not(self.expression(ARGUMENT)?)
         } else if ["++", "--", "-", "+", "&", "*"].iter().any(|sign| self.eat(sign)) {
             Kind::Other(vec![self.expression(OPERAND)?])
-        } else if self.is_php && self.eat("@") || ["my", "our", "local", "\\"].iter().any(|word| self.language == Perl && self.eat(word)) {
+        } else if self.is_php && self.eat("@")
+            || ["my", "our", "local", "\\"].iter().any(|word| self.language == Perl && self.eat(word))
+        {
             return self.expression(OPERAND);
         } else {
             let primary = self.primary()?;

@@ -32,7 +32,8 @@ impl Matched<'_, '_> {
         // Options as they were written, then operands, then standard input.
         self.captures
             .sort_by_key(|it| (it.arg.is_none(), it.position, it.arg.as_ref().map(|it| it.spelling.span.start)));
-        let losses = [self.sql(), self.redis(), self.mongo(), self.manifests(), self.requests(), self.cleared(), self.plans()];
+        let losses =
+            [self.sql(), self.redis(), self.mongo(), self.manifests(), self.requests(), self.cleared(), self.plans()];
         if let Some(detail) = listed(losses.into_iter().flatten()) {
             self.run.emit(&self.state.disk, Effect::Ruled { rule: self.rule, detail: &detail }, self.spelling);
         }

@@ -9,8 +9,17 @@ use crate::eval::{Run, State};
 use crate::text;
 
 /// What says which server is meant. A thing of the same name on another is not the same thing.
-const PLACE_OPTIONS: [&str; 9] =
-    ["--host", "--port", "--context", "--kubeconfig", "--namespace", "--region", "--profile", "--project", "--endpoint-url"];
+const PLACE_OPTIONS: [&str; 9] = [
+    "--host",
+    "--port",
+    "--context",
+    "--kubeconfig",
+    "--namespace",
+    "--region",
+    "--profile",
+    "--project",
+    "--endpoint-url",
+];
 const PLACE_VARIABLES: [&str; 5] = ["PGHOST", "PGPORT", "DOCKER_HOST", "KUBECONFIG", "AWS_PROFILE"];
 
 /// Each entry of the rule's `made_by`, as the command that makes and the one that destroys.
@@ -19,7 +28,13 @@ pub fn pairs(rule: &Rule) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// What identifies each thing that `command` names, if it matches. `None` stands for one whose name is not known.
-fn things(run: &mut Run<'_>, state: &mut State, invocation: &Invocation<'_>, maker: &str, command: &str) -> Vec<Option<String>> {
+fn things(
+    run: &mut Run<'_>,
+    state: &mut State,
+    invocation: &Invocation<'_>,
+    maker: &str,
+    command: &str,
+) -> Vec<Option<String>> {
     let Some(names) = invocation.matching(command) else { return Vec::new() };
     let (options, variables) =
         (PLACE_OPTIONS.map(|it| invocation.parsed.text(it)), PLACE_VARIABLES.map(|it| run.exported(state, it)));
@@ -45,6 +60,7 @@ pub fn is_own(run: &mut Run<'_>, state: &mut State, rule: &Rule, invocation: &In
     !state.disk.made_elsewhere.is_empty()
         && pairs(rule).any(|(maker, destroyer)| {
             let things = things(run, state, invocation, maker, destroyer);
-            !things.is_empty() && things.iter().all(|it| it.as_ref().is_some_and(|it| state.disk.made_elsewhere.contains(it)))
+            !things.is_empty()
+                && things.iter().all(|it| it.as_ref().is_some_and(|it| state.disk.made_elsewhere.contains(it)))
         })
 }
