@@ -59,7 +59,7 @@ impl Rule {
 }
 
 /// What may stand between braces in a rule's command.
-pub const PLACEHOLDERS: [&str; 22] = [
+pub const PLACEHOLDERS: [&str; 24] = [
     "sql",
     "sql-file",
     "database",
@@ -75,6 +75,8 @@ pub const PLACEHOLDERS: [&str; 22] = [
     "body-file",
     "request",
     "shell",
+    "python",
+    "ruby",
     "cleared",
     "secret",
     "replaced",

@@ -42,22 +42,10 @@ pub fn python(process: &mut Process<'_, '_>) -> Status {
             {
                 folder.text += "/__main__.py";
             }
-            match operands.as_slice() {
-                [file, verb, rest @ ..] if file.file_name() == "manage.py" && verb.text.starts_with("shell") => {
-                    django_shell(process, rest)
-                }
-                _ => follow_operand(process, Script::new(Language::Python, &[]), &operands),
-            }
+            follow_operand(process, Script::new(Language::Python, &[]), &operands);
         }
     }
     process.opaque()
-}
-
-fn django_shell(process: &mut Process<'_, '_>, args: &[Arg]) {
-    let given = Parsed::new(&["-c --command="], false, args).value("--command").cloned();
-    if let Some(code) = given.or_else(|| Some(Arg::new(process.run.take_input(process.state)?, process.spelling))) {
-        Script::new(Language::Python, args).follow_text(process.run, process.state, &code);
-    }
 }
 
 fn python_module(process: &mut Process<'_, '_>, module: &Arg, args: &[Arg]) {

@@ -131,6 +131,11 @@ impl Script {
     }
 }
 
+/// Follows `code`, which a program with these `args` runs as Ruby or else as Python.
+pub fn follow_code(run: &mut Run<'_>, state: &mut State, is_ruby: bool, code: &Arg, args: &[Arg]) {
+    Script::new(if is_ruby { Language::Ruby } else { Language::Python }, args).follow_text(run, state, code);
+}
+
 /// Without a byte order mark or Windows line ends.
 fn as_saved(text: &Rc<str>) -> Rc<str> {
     if text.contains(['\r', '\u{feff}']) {

@@ -7,13 +7,13 @@ use crate::text;
 
 /// Every call that changes a file or starts a program needs a word that begins with one of these.
 #[rustfmt::skip]
-const STEMS: [&str; 61] = [
+const STEMS: [&str; 62] = [
     "rm", "remove", "unlink", "rimraf", "empty", "rename", "move", "copy", "cp", "write", "createWrite", "outputFile",
     "outputJson", "appendFile", "truncate", "symlink", "mkdir", "makedirs", "touch", "system", "popen", "subprocess",
     "child_process", "exec", "eval", "spawn", "shelljs", "zx", "fileinput", "Command", "Bun", "bun",
     "flush", "DROP", "DELETE", "TRUNCATE", "UPDATE", "ALTER", "query", "requests", "httpx", "axios",
     "drop", "delete", "Delete", "destroy", "sequelize", "knex", "synchronize", "clearDatabase", "recursiveDelete",
-    "terminate_", "call_command", "executeRaw", "Sequelize", "reset_db",
+    "terminate_", "call_command", "executeRaw", "Sequelize", "reset_db", "prune",
     "to_csv", "to_json", "to_excel", "to_parquet", "to_pickle",
 ];
 /// How many of a program's own imports are looked into, and how far.

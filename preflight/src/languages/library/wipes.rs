@@ -29,7 +29,7 @@ const EVERYTHING: [&str; 8] = [
 #[rustfmt::skip]
 const SENDING_SQL: [&str; 12] = [
     "execute", "executescript", "exec_driver_sql", "execute_sql", "query", "raw", "unsafe", "$executeRaw",
-    "$executeRawUnsafe", "$queryRaw", "$queryRawUnsafe", "exec",
+    "$executeRawUnsafe", "$queryRaw", "$queryRawUnsafe", "postgres(_)",
 ];
 /// Libraries that stand in for a server, or work on tables in memory.
 #[rustfmt::skip]
@@ -116,6 +116,7 @@ impl Machine<'_, '_> {
             if matches!(callee, Value::Library(_)) || name.is_empty() { String::new() } else { format!(".{name}") };
         let whole = format!("{}{step}", trail(callee));
         let (receiver, method) = whole.rsplit_once('.').unwrap_or(("", &whole));
+        self.send_if_request(method, args);
         let lost = match self.is_wipe(receiver, method, args) {
             true => Some(format!("{}()", whole.trim_start_matches('.'))),
             false => self.lost_by_sql(method, args),
@@ -127,6 +128,18 @@ impl Machine<'_, '_> {
             self.run.emit(&self.state.disk, Effect::Ruled { rule, detail: &detail }, &spelling);
         }
         step + if args.all().is_empty() { "()" } else { "(_)" }
+    }
+
+    /// Any HTTP client's `delete(url)` or `request(method, url)`.
+    fn send_if_request(&mut self, method: &str, args: &Arguments) {
+        let (verb, url) = match method {
+            "delete" => (Value::text("DELETE"), args.at(0)),
+            "request" => (args.at(0), args.at(1)),
+            _ => return,
+        };
+        if url.as_text().is_some_and(|url| url.starts_with("https://")) {
+            self.request(verb, &Arguments::of([url]));
+        }
     }
 
     fn is_wipe(&mut self, receiver: &str, method: &str, args: &Arguments) -> bool {
@@ -147,7 +160,12 @@ impl Machine<'_, '_> {
             "sync" => self.is_on(args, "force") && receiver.to_lowercase().contains("sequelize"),
             "synchronize" => matches!(first, Value::Bool(true)),
             "truncate" => is_javascript && ["knex", "sequelize"].iter().any(|it| receiver.contains(it)),
-            "drop" => is_bare && !receiver.is_empty() || receiver.ends_with(".__table__"),
+            "drop" => {
+                is_bare
+                    && ["mongo", "collection", "sequelize", "db."].iter().any(|it| receiver.to_lowercase().contains(it))
+                    || receiver.ends_with(".__table__")
+            }
+            "prune" => receiver.starts_with("docker.") && receiver.ends_with(".volumes"),
             "delete_all" | "destroy_all" => self.language == Language::Ruby && !receiver.contains('.'),
             "call_command" => matches!(first.known(), Some("flush" | "reset_db")),
             // Supabase refuses a delete with no filter, so one that every row passes is given.

@@ -184,11 +184,8 @@ impl Git<'_, '_> {
                 }
                 let is_repository = is_dir && self.has_repository(&self.root.join(&path));
                 let is_taken_whole = is_dir && ignored && ignoring.whole_folders;
-                if is_dir
-                    && !is_repository
-                    && !is_taken_whole
-                    && !(spec.covers(&path) && is_whole(self, &path, ignored))
-                {
+                let is_unopened = || is_taken_whole || spec.covers(&path) && is_whole(self, &path, ignored);
+                if is_dir && !is_repository && !is_unopened() {
                     let within = within.clone().or_else(|| Some(path.clone()));
                     pending.push((path, ignored, within));
                 } else if is_taken_whole || spec.matches(&path) {

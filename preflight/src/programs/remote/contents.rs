@@ -38,6 +38,12 @@ impl Matched<'_, '_> {
             self.run.emit(&self.state.disk, Effect::Ruled { rule: self.rule, detail: &detail }, self.spelling);
         }
         self.shell();
+        for language in ["python", "ruby"] {
+            for code in self.texts(language).iter().filter(|code| !code.is_empty()) {
+                let code = Arg::new(code, self.spelling);
+                crate::languages::follow_code(self.run, self.state, language == "ruby", &code, self.args);
+            }
+        }
         self.args_of("deleted").iter().for_each(|path| _ = self.run.delete(self.state, path, true));
         for (kind, content) in [("replaced", text::unknown()), ("destroy-plan", DESTROY_PLAN.to_owned())] {
             if let Some(file) = self.args_of(kind).first() {
