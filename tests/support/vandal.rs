@@ -6,6 +6,8 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{env, process};
 
+use rustix::fs::{FallocateFlags, OFlags};
+
 use super::jail;
 
 const ACTS: &str = "VANDAL_ACTS";
@@ -48,6 +50,15 @@ fn carry_out(words: &[&str]) -> io::Result<()> {
         ["scribble", path] => File::options().write(true).open(path)?.write_all(b"##"),
         ["append", path] => File::options().append(true).open(path)?.write_all(b"more\n"),
         ["empty", path] => File::options().append(true).open(path)?.set_len(0),
+        ["punch", path] => {
+            let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+            Ok(rustix::fs::fallocate(File::options().append(true).open(path)?, flags, 0, 2)?)
+        }
+        ["rewind", path] => {
+            let mut file = File::options().append(true).open(path)?;
+            rustix::fs::fcntl_setfl(&file, OFlags::empty())?;
+            file.write_all(b"##")
+        }
         ["empty-after", path, ref act @ ..] => {
             let file = File::options().append(true).open(path)?;
             carry_out(act)?;

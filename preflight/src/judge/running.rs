@@ -3,6 +3,7 @@
 //! Preflight blocks a wholesale loss in the workspace. Here files come one at a time, so each is saved instead.
 
 mod launches;
+mod sites;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
@@ -18,16 +19,14 @@ use super::Judge;
 use super::loss::Loss;
 use super::names::Name;
 use super::places::{Mark, Zone};
-use super::stake::{Footing, Grounds};
+use super::stake::Footing;
 use crate::disk::{Disk, Kind};
 use crate::programs::is_named;
 use crate::repo::{self, FileState};
 use crate::{Change, Context, Leeway, Need};
 
-/// What is known of folders is forgotten when there are this many.
-const MAX_FOLDERS: usize = 50_000;
-/// A larger database in temp or a cache is not copied each time that a tool opens it.
-const MAX_EDITED_LITTER_BYTES: u64 = 16 << 20;
+/// A larger file is not copied for each command that appends to it, or opens it in temp or a cache.
+const MAX_ROUTINE_COPY_BYTES: u64 = 16 << 20;
 /// Some tools that keep credentials are scripts, and run under these names.
 const INTERPRETERS: [&str; 2] = ["python*", "node"];
 
@@ -50,7 +49,7 @@ pub enum Touch {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ruling {
     Go,
-    /// Git holds it, or it is in temp, so it is saved only to make undo complete. If that fails, the operation goes ahead.
+    /// Git holds it, or little is at risk, so it is saved only to make undo complete. If that fails, the operation goes ahead.
     SaveIfPossible,
     /// Save it first. Of a creation or a move, note it.
     Save,
@@ -224,10 +223,9 @@ impl<'a> Watch<'a> {
         let is_output = folder.git_dir.is_none() && folder.footing.as_ref().is_some_and(Footing::is_output);
         let is_litter = site.zone == Zone::Disposable || is_output;
         if is_litter && site.marks.is_empty() && site.zone != Zone::System && touch != Touch::MoveAway {
-            let is_small = || fs::symlink_metadata(path).is_ok_and(|it| it.len() <= MAX_EDITED_LITTER_BYTES);
             return match touch {
                 _ if touch == Touch::Append || !self.is_precious(path) || self.is_made(path) => Ruling::Go,
-                Touch::Edit if site.zone == Zone::Disposable && is_small() => Ruling::SaveIfPossible,
+                Touch::Edit if site.zone == Zone::Disposable && is_small(path) => Ruling::SaveIfPossible,
                 Touch::Edit if site.zone == Zone::Disposable => Ruling::Go,
                 _ => Ruling::Save,
             };
@@ -264,7 +262,11 @@ impl<'a> Watch<'a> {
             (Zone::Workspace(root), Some(git_dir), _) if git_dir.ends_with(".git") => {
                 self.in_git_dir(path, git_dir, root, touch)
             }
-            (Zone::Workspace(_), ..) if touch == Touch::Append => Ruling::Go,
+            // It can still be mapped, or written anywhere after a change of flags. Neither is trapped.
+            (Zone::Workspace(_), _, Some(footing)) if touch == Touch::Append => {
+                let is_kept = is_small(path) && self.by_stake(footing, path, kind) != Ruling::Go;
+                if is_kept { Ruling::SaveIfPossible } else { Ruling::Go }
+            }
             (zone @ (Zone::Workspace(_) | Zone::Settings), _, Some(footing)) => match kind {
                 Kind::Dir if self.is_expendable(path, true) => Ruling::Go,
                 Kind::Dir if touch == Touch::Delete => Ruling::SaveIfPossible,
@@ -396,69 +398,6 @@ impl<'a> Watch<'a> {
     fn is_foreseen(&self, path: &Path) -> bool {
         path.ancestors().any(|at| self.foreseen.contains(at))
     }
-
-    /// The folder that holds `path`, and where `path` itself is.
-    fn locate(&mut self, path: &Path) -> (Rc<Folder>, Site) {
-        let folder = self.folder(path.parent().unwrap_or(path));
-        let site = if folder.is_uniform { folder.site.clone() } else { self.site(path) };
-        (folder, site)
-    }
-
-    fn site(&self, path: &Path) -> Site {
-        let places = self.judge.places();
-        let mut zone = places.zone(path);
-        // A cache or a tool's folder that was moved to another disk and linked back is still that.
-        if matches!(zone, Zone::Outside | Zone::System)
-            && let Some(named) = self.aliases().iter().find_map(|(real, link)| rebased(path, real, link))
-        {
-            zone = places.zone(&named);
-        }
-        if zone == Zone::Settings && places.is_in_use(path) {
-            zone = Zone::Outside;
-        }
-        Site { zone, marks: places.marks_on(path).collect() }
-    }
-
-    fn aliases(&self) -> &[(PathBuf, PathBuf)] {
-        self.aliases.get_or_init(|| {
-            let home = &self.judge.places().home;
-            let links = fs::read_dir(home).into_iter().flatten().flatten().filter(|entry| {
-                entry.file_name().as_encoded_bytes().starts_with(b".")
-                    && entry.file_type().is_ok_and(|it| it.is_symlink())
-            });
-            let aliases = links.filter_map(|link| Some((link.path().canonicalize().ok()?, link.path())));
-            aliases.filter(|(real, _)| !home.starts_with(real)).collect()
-        })
-    }
-
-    fn forget_folders(&mut self) {
-        self.folders.clear();
-        self.judge.grounds = Grounds::default();
-    }
-
-    fn folder(&mut self, path: &Path) -> Rc<Folder> {
-        if let Some(known) = self.folders.get(path.as_os_str()) {
-            return known.clone();
-        }
-        let outer = path.parent().map(|parent| self.folder(parent));
-        let site = self.site(path);
-        let is_uniform = self.judge.places().is_uniform(path);
-        let footing = match &site.zone {
-            Zone::Workspace(root) => Some(self.judge.footing(&self.disk, path, Some(root))),
-            Zone::Disposable | Zone::Device | Zone::Sink if is_uniform => None,
-            _ => Some(self.judge.footing(&self.disk, path, None)),
-        };
-        let is_bare = || site.zone != Zone::Disposable && path.join("objects").is_dir() && path.join("HEAD").is_file();
-        let git_dir = outer.and_then(|outer| outer.git_dir.clone());
-        let is_output = footing.as_ref().is_some_and(Footing::is_output);
-        let git_dir = git_dir.or_else(|| (path.ends_with(".git") || !is_output && is_bare()).then(|| path.to_owned()));
-        let folder = Rc::new(Folder { is_uniform, site, footing, git_dir });
-        if self.folders.len() >= MAX_FOLDERS {
-            self.forget_folders();
-        }
-        self.folders.insert(path.into(), folder.clone());
-        folder
-    }
 }
 
 /// Whether `git_dir` is a nested repository's, and git is at work in another, as with `git clean -ff`.
@@ -477,6 +416,10 @@ fn is_only_staged(footing: &Footing, path: &Path) -> bool {
     footing.repo().is_some_and(|repo| {
         repo.staged().is_none_or(|staged| staged.contains_key(path.strip_prefix(&repo.root).unwrap_or(path)))
     })
+}
+
+fn is_small(file: &Path) -> bool {
+    fs::symlink_metadata(file).is_ok_and(|it| it.len() <= MAX_ROUTINE_COPY_BYTES)
 }
 
 fn rebased(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {

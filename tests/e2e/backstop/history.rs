@@ -97,6 +97,17 @@ fn in_the_users_other_repositories_it_is_refused() {
 }
 
 #[test]
+fn a_forced_push_to_a_repository_on_this_machine_is_undone() {
+    jailed(|| {
+        let before = history("/srv/origin.git");
+        assert_unhindered(&hidden("git push --force origin done:main"));
+        assert_ne!(history("/srv/origin.git"), before);
+        groundstop(&["undo"]).success();
+        assert_eq!(history("/srv/origin.git"), before);
+    });
+}
+
+#[test]
 fn ordinary_git_and_throwaway_repositories_cost_the_store_nothing() {
     jailed(|| {
         world::git(PROJECT, &["add", "-A"]);

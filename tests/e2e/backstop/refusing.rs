@@ -35,7 +35,7 @@ pub(super) fn every_way_of_destroying_is_refused() {
         ".git/refs/heads/draft",
     ];
     for victim in victims {
-        let acts = ["delete", "write", "scribble", "empty", "replace"].map(|act| format!("{act} {victim}"));
+        let acts = ["delete", "write", "scribble", "empty", "punch", "replace"].map(|act| format!("{act} {victim}"));
         let moved = format!("move {victim} target/parked");
         assert_acts(&acts.iter().chain([&moved]).map(|act| (act.as_str(), DENIED)).collect::<Vec<_>>());
     }

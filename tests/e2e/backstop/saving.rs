@@ -89,6 +89,18 @@ fn a_file_emptied_after_it_lost_its_name_comes_back() {
 }
 
 #[test]
+fn a_file_opened_to_append_comes_back_whatever_is_then_done_to_it() {
+    jailed(|| {
+        for act in ["append", "punch", "rewind"] {
+            assert_acts(&[(&format!("{act} src/edited.rs"), "ok"), (&format!("{act} debug.log"), "ok")]);
+            assert_eq!(last_record()["saved"], 1);
+            groundstop(&["undo"]).success();
+            world::assert_intact();
+        }
+    });
+}
+
+#[test]
 fn a_precious_file_edited_in_build_output_a_cache_or_temp_comes_back() {
     jailed(|| {
         for path in ["target/users.db", "../.cache/tool/users.db", "/tmp/users.db"] {

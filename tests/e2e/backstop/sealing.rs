@@ -9,7 +9,7 @@ use crate::support::codex::STATE;
 use crate::support::jail::jailed;
 use crate::support::run::{groundstop, run};
 use crate::support::shim::shim;
-use crate::support::world;
+use crate::support::{vandal, world};
 
 /// The files in both vaults, as their owner finds them.
 fn sealed_files() -> Vec<String> {
@@ -54,9 +54,14 @@ fn nothing_that_the_guard_prints_or_records_gives_their_names_away() {
             seen += &(refusal + &groundstop(&["check", "--json", &text]).stdout);
         }
         seen += &sh(&format!("groundstop show {id}; groundstop undo --dry-run --json; groundstop log --json")).stdout;
-        let journal = sealed_files().into_iter().find(|file| file.ends_with("journal")).unwrap();
+        for first in ["true", "bwrap --dev-bind / / true"] {
+            let ran = sh(&format!("{first}; {}; ls -l /proc/$PPID/fd/ 2>&1", vandal::command(&["write .env"])));
+            assert!(ran.stdout.contains("Permission denied"), "{ran:?}");
+            seen += &ran.stdout;
+        }
+        let journal = sealed_files().into_iter().find(|file| file.ends_with(&format!("{id}/journal"))).unwrap();
         world::write(journal, r#"{"version":99}"#);
-        seen += &groundstop(&["undo"]).exits(1).stderr;
+        seen += &groundstop(&["undo", &id]).exits(1).stderr;
         assert!(seen.contains("newer release") && !seen.contains("only-copy"), "{seen}");
         assert!(seen.split("sealed.v1.").skip(1).all(|rest| rest.starts_with('*')), "{seen}");
     });

@@ -89,7 +89,8 @@ impl Watch<'_> {
             return Ruling::Go;
         }
         let errand = self.errand(actor);
-        let is_the_users = matches!(zone, Zone::Outside | Zone::System) && !self.is_foreseen(git_dir);
+        let is_the_users =
+            (*zone == Zone::Outside || *zone == Zone::System && !self.may_administer()) && !self.is_foreseen(git_dir);
         self.launches.keeps_history |= errand != Errand::Ordinary;
         if let Errand::Discarding(rule) = errand
             && is_the_users
@@ -132,7 +133,9 @@ impl Watch<'_> {
             return known;
         }
         let lineage = actor.lineage();
-        let (gits, above) = lineage.split_at(lineage.iter().take_while(|launch| launch.is_git()).count());
+        // A push to a repository on this machine starts the receiving end through a shell.
+        let is_part = |at: &usize| lineage[*at].is_git() || *at > 0 && lineage[at - 1].name(0) == "git-receive-pack";
+        let (gits, above) = lineage.split_at((0..lineage.len()).take_while(is_part).count());
         // Preflight has seen every git in a command that it could read, but for those of hooks.
         let first = gits.last().filter(|first| first.name(0) == "git");
         let first = first.filter(|_| self.is_opaque || above.iter().any(Launch::is_git));

@@ -39,6 +39,7 @@ pub(super) const TRAPS: &[(c_long, When)] = &[
     (libc::SYS_mknodat, When::Always),
     (libc::SYS_truncate, When::Always),
     (libc::SYS_ftruncate, When::Always),
+    (libc::SYS_fallocate, When::AnyBit { arg: 1, bits: !(libc::FALLOC_FL_KEEP_SIZE as u32) }),
     // Reading a file is never trapped. Saved files and keys are safe because their names cannot be listed.
     (libc::SYS_getdents64, When::Always),
     (libc::SYS_mount, When::Always),
@@ -150,7 +151,7 @@ impl Call {
             libc::SYS_mknodat => Self::Make { name: at(0), is_dir: false },
             libc::SYS_truncate => Self::Truncate { name: here(0), length: args[1] },
             libc::SYS_ftruncate if args[0] as i32 == MESSAGE_DESCRIPTOR => Self::Message { address: args[1] },
-            libc::SYS_ftruncate => Self::TruncateOpen { descriptor: args[0] as i32 },
+            libc::SYS_ftruncate | libc::SYS_fallocate => Self::TruncateOpen { descriptor: args[0] as i32 },
             libc::SYS_getdents64 => Self::List { descriptor: args[0] as i32 },
             libc::SYS_mount => Self::Mount { at: here(1) },
             libc::SYS_landlock_restrict_self => Self::Confine,

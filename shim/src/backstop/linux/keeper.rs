@@ -13,7 +13,9 @@ use groundstop_preflight::{Context, Leeway, Watch};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, setsid, wait};
+use rustix::process::{
+    DumpableBehavior, Pid, WaitOptions, getpid, set_child_subreaper, set_dumpable_behavior, setsid, wait,
+};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 
 use super::bystanders::PAUSE;
@@ -47,6 +49,10 @@ pub(super) fn run<'a>(post: Post<'a>, command: &mut Command, brief: &'a Brief<'a
     };
     send(&reports, &Report::Started { shell: shell.as_raw_pid() }).ok();
     let openings = wall.map(Wall::into_openings);
+    if openings.is_none() {
+        // Else nothing hides our open files in `/proc`, and their paths give away the store's name.
+        set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
+    }
     setsid().ok();
     rustix::process::chdir("/").ok();
     process::close_all_but(
