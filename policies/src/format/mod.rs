@@ -149,7 +149,7 @@ table! {
         pub enabled: Option<bool>,
         /// Use no more of Landlock than this version has. With 0, none of it.
         pub max_landlock_abi: Option<u32>,
-        /// Commands that gain privileges, which the kernel forbids under the backstop. They run without it.
+        /// Commands that gain privileges, which the kernel forbids under the backstop. Only root keeps its supervisor.
         pub privileged: Texts,
         /// Agents that sandbox their own commands. They run without the backstop.
         pub agents: Texts,
