@@ -1,6 +1,7 @@
 //! The `groundstop` command.
 
 mod commands;
+mod review;
 
 use std::process::ExitCode;
 
@@ -54,6 +55,8 @@ enum Command {
     Show(commands::show::Args),
     /// Let a blocked command run once, or always
     Allow(commands::allow::Args),
+    /// Serve a local page to read the records on, and to allow and undo
+    Review(commands::review::Args),
     /// Put back what a command deleted, replaced or moved
     Undo(commands::undo::Args),
     /// Erase a record and the files that it saved
@@ -83,6 +86,7 @@ fn main() -> ExitCode {
         Command::Log(args) => commands::log::run(&args),
         Command::Show(args) => commands::show::run(&args),
         Command::Allow(args) => commands::allow::run(&args),
+        Command::Review(args) => commands::review::run(&args),
         Command::Undo(args) => commands::undo::run(&args),
         Command::Forget(args) => commands::forget::run(&args),
         Command::Mcp(args) => commands::mcp::run(&args),

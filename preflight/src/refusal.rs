@@ -5,7 +5,7 @@ use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::{EffectKind, Finding, Span, Verdict};
+use crate::{Finding, Span, Verdict};
 
 /// Prints the verdict, the part at fault, what would be lost, one next step and the record's id.
 pub struct Refusal<'a> {
@@ -23,9 +23,9 @@ const SHOWN_CHARS: usize = 100;
 
 impl fmt::Display for Refusal<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Verdict { decision, execution, executed, findings, opaque, .. } = self.verdict;
+        let Verdict { decision, execution, executed, opaque, .. } = self.verdict;
         write!(out, "groundstop: {decision}, {execution} (executed: {executed})")?;
-        let deciding: Vec<_> = findings.iter().filter(|finding| finding.decision == *decision).collect();
+        let deciding: Vec<_> = self.verdict.deciding().collect();
         for finding in deciding.iter().take(SHOWN_FINDINGS) {
             self.explain(finding, out)?;
         }
@@ -55,11 +55,7 @@ impl Refusal<'_> {
         if !steps.is_empty() {
             let steps = steps.iter().enumerate().filter(|&(index, step)| index == 0 || steps[index - 1] != *step);
             let steps: Vec<_> = steps.map(|(_, step)| printable(step)).collect();
-            let effect = if finding.effect == EffectKind::Unknown {
-                String::new()
-            } else {
-                format!("{} ", finding.effect).replace('_', " ")
-            };
+            let effect = finding.effect.in_words().map(|effect| effect + " ").unwrap_or_default();
             write!(out, "\n  {effect}{}", steps.join(" → "))?;
             finding.via.iter().try_for_each(|via| write!(out, " (in {})", printable(via)))?;
         }
@@ -88,7 +84,8 @@ impl Refusal<'_> {
 pub fn printable(text: &str) -> Cow<'_, str> {
     let steers = |c: char| {
         c.is_control()
-            || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+            || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
+            || matches!(c, '\u{ad}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
     };
     if !text.contains(steers) {
         return text.into();

@@ -33,6 +33,13 @@ pub enum EffectKind {
     Unknown,
 }
 
+impl EffectKind {
+    /// Such as `discard git state`, unless it is unknown.
+    pub fn in_words(self) -> Option<String> {
+        (self != Self::Unknown).then(|| self.to_string().replace('_', " "))
+    }
+}
+
 /// A range of bytes in the text of the action.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Span {
@@ -133,6 +140,11 @@ impl Verdict {
 
     pub fn is_blocked(&self) -> bool {
         self.decision == Decision::Blocked
+    }
+
+    /// The findings that are as strict as the verdict.
+    pub fn deciding(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.decision == self.decision)
     }
 
     pub fn set_execution(&mut self, execution: Execution) {

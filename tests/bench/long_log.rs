@@ -29,6 +29,7 @@ pub fn rows() -> Vec<Row> {
     vec![
         row("1M records, log", command(&["log"]), within(100.0)),
         row("1M records, log --blocked", command(&["log", "--blocked"]), within(100.0)),
+        row("1M records, review page", Subject::FirstView, within(100.0)),
         row("1M records, oldest session", command(&["log", "--session", "session-0."]), within(100.0)),
         row("1M records, show the oldest", command(&["show", &id(0).to_string()[..10]]), within(100.0)),
         row("1M records, search in vain", command(&["log", "--search", "absent"]), None),

@@ -4,6 +4,7 @@
 //! how often. Everything happens in a throwaway home, and nothing that is executed reaches outside it.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a benchmark fails by panicking")]
 
+mod first_view;
 mod long_log;
 mod measure;
 mod place;

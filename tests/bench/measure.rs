@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use wait4::Wait4;
 
-use crate::GROUNDSTOP;
 use crate::place::Place;
+use crate::{GROUNDSTOP, first_view};
 
 /// Makes the benchmark's binary run the rest of its arguments and print their peak memory.
 pub const WEIGH: &str = "--weigh";
@@ -27,6 +27,8 @@ pub enum Subject {
     Hook { command: String, blocked: bool },
     /// One round trip to a running MCP server.
     Preflight { command: String },
+    /// The requests that open the review page.
+    FirstView,
 }
 
 pub struct Started<'a> {
@@ -53,6 +55,7 @@ impl Subject {
             Self::Process { argv } | Self::Work { argv, .. } => argv.iter().map(String::as_str).collect(),
             Self::Hook { .. } => vec![GROUNDSTOP, "hook", "codex"],
             Self::Preflight { .. } => vec![GROUNDSTOP, "mcp"],
+            Self::FirstView => vec![GROUNDSTOP, "review"],
         }
     }
 
@@ -75,6 +78,9 @@ impl Subject {
 impl Started<'_> {
     /// Milliseconds for one run.
     fn time(&mut self) -> f64 {
+        if let Subject::FirstView = self.subject {
+            return first_view::measure(self.place).0;
+        }
         if let Subject::Preflight { command } = self.subject {
             let (answer, time) =
                 self.request("tools/call", &json!({"name": "preflight", "arguments": {"command": command}}));
@@ -105,9 +111,10 @@ impl Started<'_> {
     /// The largest resident size of any one of its processes.
     pub fn peak_mebibytes(&mut self) -> f64 {
         if let Some((server, _)) = &mut self.server {
-            let status = fs::read_to_string(format!("/proc/{}/status", server.id())).unwrap_or_default();
-            let kibibytes = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next());
-            return kibibytes.map_or(f64::NAN, |size| size.parse::<f64>().unwrap() / 1024.0);
+            return peak_mebibytes_of(server.id());
+        }
+        if let Subject::FirstView = self.subject {
+            return first_view::measure(self.place).1;
         }
         self.prepare();
         // The kernel counts the size of the process that starts it too, so that is a fresh and small one.
@@ -187,6 +194,13 @@ impl Times {
     fn percentile(&self, percent: usize) -> f64 {
         self.0[(self.0.len() * percent).div_ceil(100) - 1]
     }
+}
+
+/// Of a process that is still running.
+pub fn peak_mebibytes_of(process: u32) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    let kibibytes = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next());
+    kibibytes.map_or(f64::NAN, |size| size.parse::<f64>().unwrap() / 1024.0)
 }
 
 #[allow(clippy::zombie_processes, reason = "wait4 reaps it")]

@@ -12,6 +12,7 @@ mod gemini;
 mod harness;
 mod make;
 mod mcp;
+mod review;
 mod toolchains;
 mod undo;
 mod unguarded;

@@ -19,6 +19,7 @@ mod languages;
 mod log;
 mod mcp;
 mod policy;
+mod review;
 mod shim_command;
 mod shim_interactive;
 mod shim_signals;

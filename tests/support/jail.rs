@@ -16,6 +16,7 @@ const PATH: &str = "/opt/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
 pub struct Jail {
     shown: Vec<(String, String)>,
+    collected: Option<(String, String)>,
     login_shell: &'static str,
 }
 
@@ -35,7 +36,7 @@ pub fn is_inside() -> bool {
 
 impl Jail {
     pub fn new() -> Self {
-        Self { shown: Vec::new(), login_shell: "/bin/bash" }
+        Self { shown: Vec::new(), collected: None, login_shell: "/bin/bash" }
             .show(env!("CARGO_BIN_EXE_groundstop"), "/opt/bin/groundstop")
             .show(env!("CARGO_BIN_EXE_groundstop-sh"), "/opt/bin/groundstop-sh")
     }
@@ -43,6 +44,12 @@ impl Jail {
     /// Shows a path of the host inside the jail, read-only.
     pub fn show(mut self, host: &str, inside: &str) -> Self {
         self.shown.push((host.to_owned(), inside.to_owned()));
+        self
+    }
+
+    /// Lets the test leave files, such as screenshots, in a folder of the host that holds nothing else.
+    pub fn collect(mut self, host: &str, inside: &str) -> Self {
+        self.collected = Some((host.to_owned(), inside.to_owned()));
         self
     }
 
@@ -101,6 +108,10 @@ impl Jail {
         }
         for (host, inside) in &self.shown {
             bwrap.args(["--ro-bind", host, inside]);
+        }
+        if let Some((host, inside)) = &self.collected {
+            fs::create_dir_all(host).unwrap();
+            bwrap.args(["--bind", host, inside]);
         }
         let fixed = [(INSIDE, "1"), ("HOME", world::HOME), ("USER", "dev"), ("PATH", PATH), ("LANG", "C.UTF-8")];
         for (name, value) in fixed {

@@ -4,6 +4,7 @@
 pub mod codex;
 pub mod jail;
 pub mod mcp;
+pub mod review;
 pub mod run;
 pub mod shim;
 pub mod snapshot;

@@ -76,15 +76,18 @@ fn ask(proposal: &Proposal, rules: Option<&[Allow]>) -> Result<bool, Box<dyn Err
     if let Some(rules) = rules {
         let policy = Places::find()?.config_dir.join(USER_FILE);
         writeln!(terminal, "{} would let this command, in this folder, past:", printable(&policy.to_string_lossy()))?;
-        for Allow { rule, target, within, .. } in rules {
-            let at = target.as_ref().map(|path| format!(" at {path}, whatever it holds by then"));
-            let reach = at.or(within.as_ref().map(|folder| format!(" anywhere in {folder}"))).unwrap_or_default();
-            writeln!(terminal, "  {}", printable(&format!("{rule}{reach}")))?;
-        }
+        rules.iter().try_for_each(|rule| writeln!(terminal, "  {}", printable(&reach(rule))))?;
         write!(terminal, "Allow it always? [y/N] ")?;
     } else {
         write!(terminal, "Allow it once, within {} minutes? [y/N] ", Approvals::LIFETIME.as_mins())?;
     }
     let answer = BufReader::new(terminal).lines().next().transpose()?.unwrap_or_default();
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+/// What a rule of `--always` lets a command past, and where.
+pub fn reach(Allow { rule, target, within, .. }: &Allow) -> String {
+    let at = target.as_ref().map(|path| format!(" at {path}, whatever it holds by then"));
+    let place = at.or(within.as_ref().map(|folder| format!(" anywhere in {folder}"))).unwrap_or_default();
+    format!("{rule}{place}")
 }

@@ -135,17 +135,7 @@ fn summary(record: &Record, zone: &TimeZone) -> String {
         report::decision(record.verdict.decision),
         report::ending(record),
         printable(&record.agent),
-        users_say(record),
+        report::users_say(record).map(|say| format!("({say})  ")).unwrap_or_default(),
         printable(&cause),
     )
-}
-
-fn users_say(record: &Record) -> &'static str {
-    match (record.approval, &record.allowed_by) {
-        _ if record.overridden => "(overridden)  ",
-        (Some(approval), _) if approval.id == record.id => "(approval)  ",
-        (_, Some(_)) if !record.verdict.is_blocked() => "(allowed by the user)  ",
-        (Some(_), _) => "(approved since)  ",
-        (None, _) => "",
-    }
 }

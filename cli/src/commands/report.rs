@@ -93,3 +93,14 @@ pub fn ending(record: &Record) -> String {
         _ => record.verdict.execution.to_string(),
     }
 }
+
+/// What the user had to do with it, if anything.
+pub fn users_say(record: &Record) -> Option<&'static str> {
+    match (record.approval, &record.allowed_by) {
+        _ if record.overridden => Some("overridden"),
+        (Some(approval), _) if approval.id == record.id => Some("approval"),
+        (_, Some(_)) if !record.verdict.is_blocked() => Some("allowed by the user"),
+        (Some(_), _) => Some("approved since"),
+        (None, _) => None,
+    }
+}

@@ -40,7 +40,7 @@ pub(super) fn find(log: &Log, prefix: &str) -> Result<(RecordId, Vec<Entry>), Bo
     Ok(found.pop_first().ok_or(format!("no record has an id that starts with {prefix}"))?)
 }
 
-pub(super) fn find_record(log: &Log, prefix: &str) -> Result<(Record, Vec<Entry>), Box<dyn Error>> {
+pub fn find_record(log: &Log, prefix: &str) -> Result<(Record, Vec<Entry>), Box<dyn Error>> {
     let (id, entries) = find(log, prefix)?;
     let Some(record) = Record::fold(entries.clone()) else {
         let forgotten = entries.iter().find(|entry| matches!(entry.event, Event::Forgotten { .. }));
@@ -95,8 +95,7 @@ fn describe(out: &mut dyn Write, record: &Record, entries: &[Entry]) -> io::Resu
     field(out, "workspace", record.workspace.as_deref())?;
     field(out, "policy", record.policy_digest.as_deref())?;
     field(out, "opaque", verdict.opaque.then_some("runs code that preflight cannot read"))?;
-    let protection = record.protection.as_ref().map_or_else(|| "none; preflight only".to_owned(), ToString::to_string);
-    field(out, "backstop", (!verdict.is_blocked() || record.overridden).then_some(&protection))?;
+    field(out, "backstop", protection(record).as_deref())?;
     writeln!(out)?;
     for entry in entries {
         writeln!(out, "{}  {}", report::local_time(entry.time, &zone), printable(&happening(&entry.event)))?;
@@ -125,7 +124,13 @@ fn field(out: &mut dyn Write, name: &str, value: Option<&str>) -> io::Result<()>
     value.filter(|value| !value.is_empty()).map_or(Ok(()), |value| writeln!(out, "{name:10} {}", printable(value)))
 }
 
-fn happening(event: &Event) -> String {
+/// How much of the backstop was in force, unless the action never got that far.
+pub fn protection(record: &Record) -> Option<String> {
+    let words = || record.protection.as_ref().map_or_else(|| "none; preflight only".to_owned(), ToString::to_string);
+    (!record.verdict.is_blocked() || record.overridden).then(words)
+}
+
+pub fn happening(event: &Event) -> String {
     match event {
         Event::Decision(judgement) => format!("{}: {}", judgement.layer, judgement.verdict.decision),
         Event::Override {} => "a person overrode the block".to_owned(),

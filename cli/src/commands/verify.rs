@@ -48,6 +48,11 @@ fn describe(out: &mut dyn Write, found: &Verification) -> io::Result<()> {
     let entries = report::counted(found.entries, "entry", "entries");
     let state = if found.intact { report::reassuring("intact") } else { report::alarming("DAMAGED") };
     writeln!(out, "The log is {state}: {entries} checked.")?;
+    particulars(out, found)
+}
+
+/// Each problem, what has expired or been erased, and the head.
+pub fn particulars(out: &mut dyn Write, found: &Verification) -> io::Result<()> {
     for problem in &found.problems {
         let line = problem.line.map(|line| format!(":{line}")).unwrap_or_default();
         writeln!(out, "  {}{line}: {}", printable(&problem.file), problem.damage)?;

@@ -27,8 +27,8 @@ impl fmt::Display for Proposal {
 fn describe(finding: &Finding, out: &mut fmt::Formatter<'_>) -> fmt::Result {
     let Finding { effect, requested, resolved, boundary, reason, rule, via, extent, .. } = finding;
     let mut what = resolved.as_ref().unwrap_or(requested).clone();
-    if *effect != EffectKind::Unknown {
-        what = format!("{} {what}", effect.to_string().replace('_', " "));
+    if let Some(effect) = effect.in_words() {
+        what = format!("{effect} {what}");
     }
     if !extent.is_single() {
         what += &format!(" and {} more", extent.targets.saturating_sub(1));

@@ -61,6 +61,22 @@ pub enum Action {
     MoveBack,
 }
 
+impl Action {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Restore => "restore",
+            Self::Remove | Self::RemoveFolder => "remove",
+            Self::MakeFolder => "make",
+            Self::MoveBack => "move back",
+        }
+    }
+
+    /// What follows the path, to show that it is a folder.
+    pub fn slash(self) -> &'static str {
+        if matches!(self, Self::MakeFolder | Self::RemoveFolder) { "/" } else { "" }
+    }
+}
+
 impl Report {
     pub(super) fn of(records: &[Record], plan: &Plan) -> Self {
         let undone = |record: &Record| {
@@ -148,14 +164,7 @@ impl fmt::Display for Report {
             writeln!(out, "{} {id}: {}", if self.done { "Undid" } else { "Would undo" }, printable(command))?;
         }
         for Change { action, path, from, newer_work, diff, not_shown } in &self.changes {
-            let verb = match action {
-                Action::Restore => "restore",
-                Action::Remove | Action::RemoveFolder => "remove",
-                Action::MakeFolder => "make",
-                Action::MoveBack => "move back",
-            };
-            let slash = if matches!(action, Action::MakeFolder | Action::RemoveFolder) { "/" } else { "" };
-            write!(out, "  {verb:9} {}{slash}", printable(path))?;
+            write!(out, "  {:9} {}{}", action.verb(), printable(path), action.slash())?;
             from.iter().try_for_each(|from| write!(out, " from {}", printable(from)))?;
             newer_work.then_some(()).iter().try_for_each(|()| write!(out, " (newer work)"))?;
             not_shown.iter().try_for_each(|cause| write!(out, " (not shown: {cause})"))?;
