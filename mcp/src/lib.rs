@@ -14,8 +14,8 @@ pub mod worker;
 
 use std::io;
 
+use groundstop_missions::runner::process_tree::termination;
 pub use server::serve;
-use tokio::signal::unix::{SignalKind, signal};
 
 fn on_runtime<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     let mut builder = tokio::runtime::Builder::new_current_thread();
@@ -24,17 +24,4 @@ fn on_runtime<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     // A read of standard input may never return.
     runtime.shutdown_background();
     result
-}
-
-/// Ends when this process is asked to stop. From now on, that does not kill it.
-fn termination() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    })
 }

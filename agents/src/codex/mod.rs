@@ -3,6 +3,7 @@
 mod config;
 mod diagnose;
 mod environment;
+pub mod exec;
 mod hook;
 mod install;
 mod receipt;

@@ -7,7 +7,6 @@
 mod capture;
 mod files;
 mod handle;
-mod process_tree;
 mod shell;
 
 use std::collections::BTreeMap;

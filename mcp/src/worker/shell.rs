@@ -10,13 +10,14 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use groundstop_evidence::Outcome;
+use groundstop_missions::runner::process_tree;
 use groundstop_shim::admitted::Warrant;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 use super::capture::Capture;
-use super::{ARGUMENTS, Output, Report, process_tree};
+use super::{ARGUMENTS, Output, Report};
 
 /// These would make the shell differ from the one that was judged, or send the command through the guard again.
 pub const WITHHELD: [&str; 5] = ["BASH_ENV", "BASHOPTS", "SHELLOPTS", "POSIXLY_CORRECT", "ZDOTDIR"];
@@ -61,7 +62,7 @@ pub async fn run(
             () = terminated => Outcome::Cancelled,
             _ = input.read_u8() => Outcome::Cancelled,
         };
-        process_tree::end(&mut shell).await;
+        process_tree::end(shell.id()).await;
         Some(stopped)
     };
     let (mut stdout, mut stderr) = (Capture::default(), Capture::default());

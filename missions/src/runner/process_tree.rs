@@ -1,9 +1,10 @@
 //! Ending every process that a command started. Outside Linux, those that left its process group are missed.
 
+use std::io;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
-use tokio::process::Child;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
 
 /// Time to remove lock files and temporary files.
@@ -12,15 +13,28 @@ const GRACE: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(5);
 
+/// Ends when this process is asked to stop. From now on, that does not kill it.
+pub fn termination() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
 /// From now on, a descendant whose parent ends becomes our child, so none can get away.
 pub fn adopt_orphans() {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid())).ok();
 }
 
-/// `shell` leads its own process group.
-pub async fn end(shell: &mut Child) {
-    let Some(group) = shell.id().and_then(|id| Pid::from_raw(id.cast_signed())) else { return };
+/// `leader` leads, or led, its own process group. Every other child of this process is ended and reaped too.
+pub async fn end(leader: Option<u32>) {
+    let Some(group) = leader.and_then(|id| Pid::from_raw(id.cast_signed())) else { return };
     kill_process_group(group, Signal::TERM).ok();
     let started = Instant::now();
     while has_children() && started.elapsed() < GRACE {
