@@ -90,7 +90,8 @@ pub fn run<T: Serialize + DeserializeOwned>(user_home: &Path, task: &Task<'_>) -
         let folder = folder.map_err(cannot_prepare)?;
         let place = Place::lay_out(folder.path(), &settings, user_home).map_err(cannot_prepare)?;
         let said = converse(&mut watch, &place, &settings, task).await;
-        let lost = |error| Failure::Failed(format!("its refreshed sign-in could not be kept ({error}); run `codex login`"));
+        let lost =
+            |error| Failure::Failed(format!("its refreshed sign-in could not be kept ({error}); run `codex login`"));
         place.hand_back_sign_in().map_err(lost)?;
         said
     })?;
@@ -102,7 +103,12 @@ fn cannot_prepare(error: io::Error) -> Failure {
 }
 
 /// The model's last message.
-async fn converse(watch: &mut Watch, place: &Place<'_>, settings: &Settings, task: &Task<'_>) -> Result<(String, Usage), Failure> {
+async fn converse(
+    watch: &mut Watch,
+    place: &Place<'_>,
+    settings: &Settings,
+    task: &Task<'_>,
+) -> Result<(String, Usage), Failure> {
     let (mut catalog, mut complaints) = (Vec::new(), Complaints::default());
     let listing = watch.run(place.list_models(), "", MAX_CATALOG_BYTES, |stream, line| {
         match stream {
@@ -121,7 +127,8 @@ async fn converse(watch: &mut Watch, place: &Place<'_>, settings: &Settings, tas
     let (mut message, mut usage, mut complaints) = (None, None, Complaints::default());
     let turn = watch.run(exec, task.prompt, task.options.max_output_bytes, |stream, line| {
         let text = || String::from_utf8_lossy(line);
-        let unknown = || Failure::InvalidOutput(format!("Codex wrote an event that is not understood: {}", quoted(&text())));
+        let unknown =
+            || Failure::InvalidOutput(format!("Codex wrote an event that is not understood: {}", quoted(&text())));
         match if stream == Stream::Log { Event::in_log(&text()) } else { Event::parse(line).ok_or_else(unknown)? } {
             Event::Tool(name) => return Err(Failure::ToolUsed(quoted(&name))),
             Event::Failed(cause) => return Err(Failure::Failed(quoted(&cause))),
@@ -156,7 +163,8 @@ impl Complaints {
 
 /// Codex does not check an answer against its schema, and serde alone takes other spellings of a value.
 fn exactly<T: Serialize + DeserializeOwned>(text: &str) -> Result<T, Failure> {
-    let invalid = |cause: &str| Failure::InvalidOutput(format!("the answer does not fit its schema: {}", quoted(cause)));
+    let invalid =
+        |cause: &str| Failure::InvalidOutput(format!("the answer does not fit its schema: {}", quoted(cause)));
     let value = serde_json::from_str(text).map_err(|error| invalid(&error.to_string()))?;
     let is_exact = serde_json::to_value(&value).ok() == serde_json::from_str(text).ok();
     if is_exact { Ok(value) } else { Err(invalid("it has other fields or another shape")) }

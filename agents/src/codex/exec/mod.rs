@@ -77,7 +77,9 @@ impl<'a> Place<'a> {
         codex.env_remove("BASH_ENV").env_remove("ZDOTDIR").env_remove("OLDPWD");
         codex.envs(self.settings.secrets.iter().map(|(name, value)| (name, value)));
         codex.env(Home::VARIABLE, self.home().path()).env("RUST_LOG", events::LOG_FILTER).env("NO_COLOR", "1");
-        codex.envs([("HOME", "home"), ("TMPDIR", "tmp"), ("PWD", "empty")].map(|(name, at)| (name, self.folder.join(at))));
+        codex.envs(
+            [("HOME", "home"), ("TMPDIR", "tmp"), ("PWD", "empty")].map(|(name, at)| (name, self.folder.join(at))),
+        );
         codex.current_dir(self.folder.join("empty"));
         codex
     }

@@ -23,8 +23,13 @@ const TAKEN_OVER: [&str; 10] = [
     "forced_login_method",
     "forced_chatgpt_workspace_id",
 ];
-const SIGN_IN_VARIABLES: [&str; 5] =
-    ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", "OPENAI_IDENTITY_TOKEN_FILE", "OPENAI_IDENTITY_TOKEN_SOURCE"];
+const SIGN_IN_VARIABLES: [&str; 5] = [
+    "CODEX_API_KEY",
+    "CODEX_ACCESS_TOKEN",
+    "OPENAI_API_KEY",
+    "OPENAI_IDENTITY_TOKEN_FILE",
+    "OPENAI_IDENTITY_TOKEN_SOURCE",
+];
 
 pub struct Settings {
     pub(super) home: Home,
@@ -41,7 +46,8 @@ impl Settings {
         let config = Config::read(&home)?;
         let profile = config.string(&["profile"]);
         let setting = |key| profile.and_then(|name| config.item(&["profiles", name, key])).or(config.item(&[key]));
-        let mut document: DocumentMut = BARE.parse().map_err(|error| Error::unusable(Path::new("bare.toml"), format!("{error}")))?;
+        let mut document: DocumentMut =
+            BARE.parse().map_err(|error| Error::unusable(Path::new("bare.toml"), format!("{error}")))?;
         for key in TAKEN_OVER {
             if let Some(mut chosen) = setting(key).and_then(Item::as_value).cloned() {
                 chosen.decor_mut().clear();
@@ -113,7 +119,8 @@ fn take_secrets(provider: &mut InlineTable) -> Vec<(String, String)> {
         provider.entry("env_key").or_insert_with(|| variable_for(&token));
     }
     if let Some(Value::InlineTable(headers)) = provider.remove("http_headers")
-        && let Some(from_variables) = provider.get_or_insert("env_http_headers", InlineTable::new()).as_inline_table_mut()
+        && let Some(from_variables) =
+            provider.get_or_insert("env_http_headers", InlineTable::new()).as_inline_table_mut()
     {
         for (header, text) in &headers {
             if from_variables.get(header).and_then(Value::as_str).and_then(env::var_os).is_none() {
