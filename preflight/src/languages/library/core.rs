@@ -104,9 +104,10 @@ impl Machine<'_, '_> {
             Core::RunTests => return self.run_tests(),
             Core::User => self.run.exported(&mut self.state, "USER").map(Value::text),
             Core::UserRecord => {
-                let (home, name) =
-                    (self.call_library("os.homedir", args.clone())?, self.core_function(Core::User, args.clone())?);
-                Some(self.record(&[("homedir", home), ("username", name)]))
+                // The system's record of the user does not follow HOME.
+                let home = Value::text(self.run.context.home.to_string_lossy());
+                let name = self.core_function(Core::User, args.clone())?;
+                Some(self.record(&[("homedir", home.clone()), ("pw_dir", home), ("username", name)]))
             }
             Core::Zip if args.positional.len() == 2 && self.length(&first).and(self.length(&second)).is_some() => {
                 let pairs = self.items(&first).into_iter().zip(self.items(&second));

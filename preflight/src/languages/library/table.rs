@@ -336,7 +336,7 @@ fn core(name: &str) -> Option<Core> {
         "input" => Ask,
         "unittest.main" => RunTests,
         "getpass.getuser" | "os.getlogin" => User,
-        "os.userInfo" => UserRecord,
+        "os.userInfo" | "pwd.getpwuid" => UserRecord,
         "zip" => Zip,
         "configparser.ConfigParser" | "configparser.RawConfigParser" => Settings,
         "input lines" | "fileinput.input" => InputLines,
