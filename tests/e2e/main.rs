@@ -4,6 +4,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod agents_hook;
+mod agents_install;
 mod backstop;
 mod check;
 mod codex_hook;

@@ -81,10 +81,11 @@ pub fn uninstall(client: &dyn Client) -> Result<Plan, Error> {
 fn receipt(client: &dyn Client) -> Result<Receipt, Error> {
     let (folder, file) = (client.own_folder(), client.hooks_file());
     let mut receipt: Receipt = read_receipt(&folder.join(RECEIPT))?.unwrap_or_default();
-    // A copy of the folder, as among dotfiles, must not lead to the files of the home that it came from.
-    let known = client.edited_files();
-    receipt.files.retain(|path, _| known.contains(path));
-    for path in known {
+    // The folder may since have been copied, or be reached by another path.
+    let mut stored = std::mem::take(&mut receipt.files);
+    for path in client.edited_files() {
+        let noted = stored.keys().find(|noted| noted.file_name() == path.file_name()).cloned();
+        receipt.files.extend(noted.and_then(|noted| stored.remove(&noted)).map(|edits| (path.clone(), edits)));
         let Entry::Vacant(free) = receipt.files.entry(path) else { continue };
         let settings = super::read_json(free.key());
         let events = settings["hooks"].as_object().into_iter().flatten().filter(|_| *free.key() == file);

@@ -133,11 +133,19 @@ impl HookMessage {
         Ok(Some(match self.input.tool_name.as_deref().ok_or("the hook's input has no tool_name")? {
             "run_shell_command" => (Tool::Shell(Dialect::Bash), argument(input, "command")?),
             "write_file" => (Tool::Write, file()?),
+            "replace" if input["old_string"] != "" && self.is_left_to_guess(file()?) => {
+                return Err(format!("there is no file {}; give its whole path", file()?));
+            }
             "replace" => (Tool::Edit, file()?),
             "read_file" => (Tool::Read, file()?),
             "grep_search" if input["names_only"] != true => (Tool::Read, input["dir_path"].as_str().unwrap_or(".")),
             _ => return Ok(None),
         }))
+    }
+
+    /// Gemini CLI would edit some other file whose path ends like this, and the guard would not have saved that.
+    fn is_left_to_guess(&self, path: &str) -> bool {
+        Path::new(path).is_relative() && !resolved(self.project(), path).exists()
     }
 
     /// Gemini CLI takes `@name` for `name`, unless there is such a file or folder.

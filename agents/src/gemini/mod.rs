@@ -2,14 +2,15 @@
 
 mod hook;
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
 
 pub use hook::Hooks;
 
-use crate::client::{Client, HookEvent, Installation, Syntax, elements, folder_in};
-use crate::setup::Error;
+use crate::client::{Client, HookEvent, Installation, Syntax, elements, folder_in, read_json};
+use crate::setup::{Check, Error, Installed};
 
 pub const AGENT: &str = "gemini";
 const TITLE: &str = "Gemini CLI";
@@ -38,6 +39,18 @@ pub struct Gemini {
 impl Gemini {
     pub fn find(home: &Path) -> Self {
         Self { folder: folder_in("GEMINI_CLI_HOME").as_deref().unwrap_or(home).join(".gemini") }
+    }
+
+    /// What the user has said of `folder`. The rule with the longest path decides.
+    fn trusts(&self, folder: &Path) -> Option<bool> {
+        let file = folder_in("GEMINI_CLI_TRUSTED_FOLDERS_PATH").unwrap_or(self.folder.join("trustedFolders.json"));
+        let rules = read_json(&file);
+        let applies = |(path, level): &(&String, &Json)| {
+            let path = Path::new(path);
+            folder.starts_with(path.parent().filter(|_| *level == "TRUST_PARENT").unwrap_or(path))
+        };
+        let (_, level) = rules.as_object()?.iter().filter(applies).max_by_key(|(path, _)| path.len())?;
+        Some(level != "DO_NOT_TRUST")
     }
 }
 
@@ -89,6 +102,18 @@ impl Client for Gemini {
         } else {
             None
         }
+    }
+
+    /// Gemini CLI runs no hook, not even the user's, in a folder that is not trusted.
+    fn examine(&self, settings: &Json, _installed: &mut Installed) -> Vec<Check> {
+        let trusts_all = settings["security"]["folderTrust"]["enabled"] == false
+            || env::var("GEMINI_CLI_TRUST_WORKSPACE").is_ok_and(|value| value == "true");
+        let (name, fix) = ("trust", "If you trust the folder, say so with /permissions in Gemini CLI.");
+        vec![match trusts_all.then_some(true).or_else(|| self.trusts(&env::current_dir().ok()?)) {
+            Some(true) => Check::ok(name, "Gemini CLI trusts this folder, and so runs hooks here"),
+            Some(false) => Check::failed(name, "Gemini CLI does not trust this folder, and so runs no hook here", fix),
+            None => Check::warning(name, "Gemini CLI will run hooks here only once you have trusted this folder", fix),
+        }]
     }
 
     fn shell_call(&self, _id: &str, command: &str) -> Json {
