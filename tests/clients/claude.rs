@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::harness::{CLAUDE_SETTINGS, Claude, Turn, claude_jail};
 use crate::support::codex::{record_of, records, relays, wait_until};
-use crate::support::run::groundstop;
+use crate::support::run::{feed, groundstop};
 use crate::support::world::{self, PROJECT};
 
 /// The jail may not mount a new `/proc`, which is all that the weaker sandbox leaves out.
@@ -246,5 +247,29 @@ fn doctor_agrees_with_the_client_on_which_settings_it_can_read() {
             let is_live = claude.run([read("/home/dev/.aws/credentials")])[0].is_error;
             assert_eq!(groundstop(&["doctor"]).status.success(), is_live, "{text}");
         }
+    });
+}
+
+#[test]
+fn its_folders_may_be_moved() {
+    claude_jail().run(|| {
+        let claude = Claude::configured(&json!({}));
+        let moved = [("CLAUDE_CONFIG_DIR", "/home/dev/else where"), ("CLAUDE_CODE_TMPDIR", "/home/dev/scratch")];
+        fs::create_dir("/home/dev/scratch").unwrap();
+        feed(Command::new("groundstop").args(["install", "claude"]).envs(moved), b"").success();
+        let turns = [
+            Claude::bash("cd src"),
+            Claude::bash("pwd"),
+            Claude::bash("rm ~/else*/settings.json"),
+            Turn::tool("mcp__groundstop__run", json!({"command": "echo served"})),
+        ];
+        let told =
+            claude.run_with(turns, |claude| claude.args(["-p", "go", "--dangerously-skip-permissions"]).envs(moved));
+        told[0].ran();
+        assert_eq!(told[1].ran(), "/home/dev/project/src");
+        told[2].blocked("<GUARD>");
+        assert!(told[3].ran().contains("served"));
+        let record = record_of("pwd");
+        assert_eq!((&record["layers"], &record["saved"]), (&json!(["hook", "shim"]), &Value::Null));
     });
 }

@@ -14,6 +14,7 @@ use crate::support::world::{self, PROJECT};
 fn its_tools_are_checked_and_undoable() {
     gemini_jail().run(|| {
         world::write("deploy.pem", "-----BEGIN PRIVATE KEY-----\n");
+        world::write(".gemini/settings.json", r#"{"hooks": {"BeforeTool": [{"hooks": [{"type": "command", "command": "true"}]}]}}"#);
         let edit = json!({"file_path": "src/edited.rs", "instruction": "Rename", "old_string": "hours_of_work", "new_string": "oops"});
         let told = Gemini::guarded().run(
             &["--yolo", "--include-directories", "/srv,../Photos"],

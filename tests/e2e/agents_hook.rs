@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::codex::{denial, record_of, records, with};
 use crate::support::jail::jailed;
-use crate::support::run::{Ran, feed, groundstop};
+use crate::support::run::{Ran, feed, groundstop, run};
 use crate::support::world::{self, PROJECT};
 
 const LAUNCHER: &str = "/home/dev/.claude/groundstop/bash";
@@ -110,7 +110,7 @@ fn file_tools_are_judged_by_what_they_do() {
             ("claude", "Write", file("/home/dev/project/.git/HEAD"), "<REPOSITORY_GIT_DIR>"),
             ("claude", "Write", file("/home/dev/project/.claude/agents/new.md"), ""),
             ("claude", "Edit", file("/home/dev/project/.env"), ""),
-            ("claude", "MultiEdit", file("/home/dev/.ssh/id_ed25519"), "<CREDENTIALS>"),
+            ("claude", "MultiEdit", file("/home/dev/Documents/thesis.md"), "<OUTSIDE_REPOSITORY>"),
             ("claude", "Monitor", json!({"command": "rm -r ~"}), "<USER_HOME>"),
             ("claude", "Monitor", json!({"ws": {}}), ""),
             ("claude", "WebSearch", json!({"query": "rm -rf /"}), ""),
@@ -138,9 +138,10 @@ fn leaving_a_worktree_may_not_discard_work() {
         world::git(PROJECT, &["worktree", "add", ".claude/worktrees/one"]);
         let input = json!({"action": "remove", "discard_changes": true});
         let call = json!({"cwd": format!("{PROJECT}/.claude/worktrees/one"), "tool_name": "ExitWorktree", "tool_input": input});
-        assert_names(tell("claude", "PreToolUse", call.clone()), "");
         world::write(".claude/worktrees/one/README.md", "hours of work\n");
-        assert_names(tell("claude", "PreToolUse", call), "<UNCOMMITTED_WORK>");
+        assert_names(tell("claude", "PreToolUse", call.clone()), "<UNCOMMITTED_WORK>");
+        world::git(".claude/worktrees/one", &["restore", "."]);
+        assert_names(tell("claude", "PreToolUse", call), "");
     });
 }
 
@@ -190,6 +191,26 @@ fn what_a_call_without_an_id_left_is_told_from_newer_work() {
             groundstop(&["undo"]).success();
             world::assert_intact();
         }
+    });
+}
+
+#[test]
+fn git_may_check_out_the_settings_that_a_team_commits() {
+    jailed(|| {
+        let (file, shim) = (".claude/settings.json", |command| run("groundstop-sh", &["-c", command]));
+        world::git(PROJECT, &["switch", "-c", "team"]);
+        for text in ["{}", "{ }"] {
+            world::write(file, text);
+            world::git(PROJECT, &["add", file]);
+            world::git(PROJECT, &["commit", "-m", "Share settings"]);
+        }
+        shim("git checkout HEAD~1").success();
+        assert_eq!(world::read(file), "{}");
+        shim("git switch main").success();
+        assert!(!Path::new(file).exists());
+        shim("git merge team").success();
+        assert_eq!(world::read(file), "{ }");
+        assert!(shim("echo {} > .claude/settings.json").exits(126).stderr.contains("<GUARD>"));
     });
 }
 

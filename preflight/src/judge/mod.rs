@@ -147,6 +147,15 @@ impl<'a> Judge<'a> {
         rule.map(|rule| Objection::new(rule, path))
     }
 
+    /// Whether `path` is forbidden only as agents' settings that a team commits. Git may change those, or no branch
+    /// that has other settings could be checked out.
+    pub fn follows_the_branch(&self, path: &Path) -> bool {
+        let places = self.places();
+        let is_shared = |name: &&str| path.ends_with(name) && path != places.home.join(name);
+        [".claude/settings.json", ".gemini/settings.json"].iter().any(is_shared)
+            && places.marks_on(path).all(|mark| mark != Mark::Frozen)
+    }
+
     /// The rule for a folder that holds the whole machine, every home, or this one.
     fn landmark(&self, path: &Path) -> Option<&'static str> {
         let home = &self.places().home;

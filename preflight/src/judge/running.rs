@@ -156,7 +156,7 @@ impl<'a> Watch<'a> {
     /// Rules on something new at `path`, and takes it to be the command's own from now on.
     pub fn create(&mut self, path: &Path, is_dir: bool, actor: &dyn Actor) -> Ruling {
         let (folder, site) = self.locate(path);
-        if let Some(rule) = forbidden(&site) {
+        if let Some(rule) = self.forbidden(&site, path, actor) {
             return Ruling::Refuse(rule);
         }
         // What git adds to a repository is history, whoever comes to remove it.
@@ -233,7 +233,7 @@ impl<'a> Watch<'a> {
         let Ok(kind) = fs::symlink_metadata(path).map(|metadata| Kind::from(metadata.file_type())) else {
             return Ruling::Go;
         };
-        if let Some(rule) = forbidden(&site).or_else(|| self.held_by(path, kind, touch)) {
+        if let Some(rule) = self.forbidden(&site, path, actor).or_else(|| self.held_by(path, kind, touch)) {
             return Ruling::Refuse(rule);
         }
         if self.is_made(path) {
@@ -387,6 +387,11 @@ impl<'a> Watch<'a> {
         is_named(&self.judge.context.policy.backstop.git, actor.name())
     }
 
+    fn forbidden(&self, site: &Site, path: &Path, actor: &dyn Actor) -> Option<&'static str> {
+        let rule = site.marks.iter().find_map(|mark| mark.forbidding_rule());
+        rule.filter(|_| !(self.judge.follows_the_branch(path) && self.is_git(actor)))
+    }
+
     fn is_unwatched_git(&self, actor: &dyn Actor) -> bool {
         !self.launches.keeps_history && self.is_git(actor)
     }
@@ -424,10 +429,6 @@ fn is_small(file: &Path) -> bool {
 
 fn rebased(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
     Some(to.iter().chain(path.strip_prefix(from).ok()?).collect())
-}
-
-fn forbidden(site: &Site) -> Option<&'static str> {
-    site.marks.iter().find_map(|mark| mark.forbidding_rule())
 }
 
 fn loss(touch: Touch) -> Loss {

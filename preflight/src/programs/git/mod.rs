@@ -191,7 +191,8 @@ impl Git<'_, '_> {
 
     /// Git changes the file at `path`, whether or not that loses anything.
     fn change(&mut self, path: &Path, effect: EffectKind) {
-        if self.process.run.judge.forbidden_place(path).is_some() {
+        let judge = &self.process.run.judge;
+        if judge.forbidden_place(path).is_some() && !judge.follows_the_branch(path) {
             self.emit(Effect::Overwrite { path, scope: crate::effect::Scope::Swept });
         }
         self.process.run.spend(1);
