@@ -12,6 +12,10 @@ use super::run::groundstop;
 use super::terminal::Terminal;
 use super::world::PROJECT;
 
+/// Preflight cannot tell what this does, so it is the backstop that stops it.
+pub const HIDDEN_DELETION: &str =
+    r#"python3 -c 'import os; getattr(os, os.popen("echo unlink | cat -v").read().strip())("../Photos/one.jpg")'"#;
+
 pub struct Review {
     pub terminal: Terminal,
     /// `127.0.0.1:PORT`

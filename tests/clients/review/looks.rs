@@ -3,7 +3,8 @@
 use super::browser::Browser;
 use crate::support::codex;
 use crate::support::jail::Jail;
-use crate::support::review::{Past, Review};
+use crate::support::review::{HIDDEN_DELETION, Past, Review};
+use crate::support::shim::shim;
 use crate::support::world;
 
 const ROUTINE: [&str; 8] = [
@@ -119,6 +120,16 @@ fn it_is_legible_in_light_and_dark_and_fits_a_narrow_window() {
         browser.click("#chain", "");
         browser.see(".findings", "Head");
         look(&mut browser, "chain");
+
+        shim(&["-c", HIDDEN_DELETION], "");
+        browser.click("nav a", "Records");
+        browser.see("article h2", "Stopped");
+        browser.click("summary", "Allow always");
+        browser.click("summary", "Entries in the log");
+        browser.see(".history", "refused: ");
+        look(&mut browser, "stopped");
+        browser.click("button", "Allow always");
+        browser.see(".standing", "Allowed always");
         browser.close();
     });
 }

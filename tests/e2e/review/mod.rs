@@ -6,7 +6,7 @@ use std::fs;
 
 use crate::support::codex::{self, STATE, wait_until};
 use crate::support::jail::jailed;
-use crate::support::review::{Past, Review, values};
+use crate::support::review::{HIDDEN_DELETION, Past, Review, values};
 use crate::support::run::groundstop;
 use crate::support::shim::{self, HARM};
 use crate::support::world;
@@ -72,9 +72,9 @@ fn a_long_log_is_read_a_piece_at_a_time_and_counted_whole() {
 fn what_the_backstop_stopped_is_among_the_blocks_until_it_is_forgotten() {
     jailed(|| {
         let older = harm();
-        let hidden = "python3 -c 'import os; getattr(os, os.popen(\"echo unlink | cat -v\").read().strip())(\"../Photos/one.jpg\")'";
-        shim::shim(&["-c", hidden], "");
-        let (stopped, newer) = (id_of(hidden), Past::of("git reset --hard").record("codex", "s", 0).to_string());
+        shim::shim(&["-c", HIDDEN_DELETION], "");
+        let (stopped, newer) =
+            (id_of(HIDDEN_DELETION), Past::of("git reset --hard").record("codex", "s", 0).to_string());
         let review = Review::unlocked();
         wait_for(&review, "/overview", "Blocked</dt><dd>3<");
         assert_eq!(listed(&review, ""), [&*newer, &*stopped, &*older]);

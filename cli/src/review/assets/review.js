@@ -23,6 +23,7 @@ let isUnlocked = false;
 let shownPage = "";
 let unseenBlocks = 0;
 let typing = 0;
+let searching = Promise.resolve();
 
 /** The address in its parts. `id` chooses a record, and the rest is the page's. */
 function address() {
@@ -214,8 +215,11 @@ addEventListener("input", ({ target }) => {
   if (!(form instanceof HTMLFormElement)) return;
   clearTimeout(typing);
   const search = () => {
+    if (!form.isConnected) return;
     history.replaceState(null, "", `#/${address().name}?${fields(form)}`);
-    show(true);
+    // A search in vain reads the whole log, so only one runs at a time, and those that it outlasts are dropped.
+    const { page } = address();
+    searching = searching.then(() => (page === address().page ? show(true) : undefined));
   };
   typing = setTimeout(search, target === form.elements.namedItem("q") ? TYPING_MS : 0);
 });
