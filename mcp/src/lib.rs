@@ -3,6 +3,7 @@
 //! The server judges and records. What it admits is done by a [`worker`] process, inside the caller's sandbox.
 #![forbid(unsafe_code)]
 
+mod ask;
 mod call;
 mod client;
 mod codex;

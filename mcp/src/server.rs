@@ -13,6 +13,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::runtime::Handle;
 use tokio::sync::RwLock;
 
+use crate::ask::{Pending, Question};
 use crate::client::{Client, Origin};
 use crate::{call, codex, tools};
 
@@ -23,7 +24,7 @@ const LAST_WORDS: Duration = Duration::from_secs(10);
 pub fn serve() -> io::Result<()> {
     crate::on_runtime(async {
         let calls = Arc::new(RwLock::new(()));
-        let server = Server { origin: Arc::new(Origin::here()?), calls: calls.clone() };
+        let server = Server { origin: Arc::new(Origin::here()?), calls: calls.clone(), pending: Arc::default() };
         let serving = async {
             match server.serve(rmcp::transport::stdio()).await {
                 Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
@@ -45,6 +46,7 @@ struct Server {
     origin: Arc<Origin>,
     /// Each call holds a share while it lasts.
     calls: Arc<RwLock<()>>,
+    pending: Arc<Pending>,
 }
 
 impl ServerHandler for Server {
@@ -72,15 +74,37 @@ impl ServerHandler for Server {
         let name = context.client_info().map(|client| client.name);
         let client = Client::identify(self.origin.clone(), name.as_deref(), &context.meta);
         let (share, runtime) = (self.calls.clone().read_owned().await, Handle::current());
+        let pending = self.pending.clone();
         // On a thread of its own, since judging reads the disk and needs a large stack.
         let answered = tokio::task::spawn_blocking(move || {
             let _share = share;
-            let arguments = request.arguments.unwrap_or_default().into();
-            runtime.block_on(call::answer(&client, &request.name, &arguments, &context.ct))
+            runtime.block_on(respond(&client, request, &context, &pending))
         });
-        match answered.await {
-            Ok(result) => result.map(Into::into),
-            Err(panic) => Err(ErrorData::internal_error(format!("the guard failed: {panic}"), None)),
+        answered.await.map_err(|panic| ErrorData::internal_error(format!("the guard failed: {panic}"), None))?
+    }
+}
+
+/// Answers a call. If it is blocked, the user is asked once, where that can be done.
+async fn respond(
+    client: &Client,
+    request: CallToolRequestParams,
+    context: &RequestContext<RoleServer>,
+    pending: &Pending,
+) -> Result<CallToolResponse, ErrorData> {
+    let arguments = request.arguments.clone().unwrap_or_default().into();
+    let answer = || call::answer(client, &request.name, &arguments, &context.ct);
+    let settled = if request.request_state.is_some() {
+        pending.settle(&request)
+    } else {
+        let result = answer().await?;
+        let Some(question) = Question::about(&result, context) else { return Ok(result.into()) };
+        if context.protocol_version().is_some_and(|version| !version.has_initialize()) {
+            return Ok(pending.put(question, request).into());
         }
+        question.put(context).await
+    };
+    match settled {
+        Ok(()) => answer().await.map(Into::into),
+        Err(refusal) => Ok((*refusal).into()),
     }
 }

@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod approve;
 mod backstop;
 mod claude;
 mod codex;

@@ -6,6 +6,7 @@ mod support;
 
 mod agents_hook;
 mod agents_install;
+mod approve;
 mod backstop;
 mod check;
 mod codex_hook;

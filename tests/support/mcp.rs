@@ -26,6 +26,10 @@ impl Mcp {
     }
 
     pub fn start_as(name: &str, version: &str) -> Self {
+        Self::start_with(name, version, json!({}))
+    }
+
+    pub fn start_with(name: &str, version: &str, capabilities: Value) -> Self {
         jail::assert_inside();
         let mut command = Command::new("groundstop");
         let mut server = command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -33,14 +37,14 @@ impl Mcp {
         let mut client = Self { server, greeting: Value::Null, meta: json!({}), output, last_id: 0 };
         let info = json!({"name": name, "version": "1"});
         if version == GENERATIONS[0] {
-            let hello = json!({"protocolVersion": version, "capabilities": {}, "clientInfo": info});
+            let hello = json!({"protocolVersion": version, "capabilities": capabilities, "clientInfo": info});
             client.greeting = client.request("initialize", hello)["result"].take();
             client.notify("notifications/initialized", json!({}));
         } else {
             client.meta = json!({
                 "io.modelcontextprotocol/protocolVersion": version,
                 "io.modelcontextprotocol/clientInfo": info,
-                "io.modelcontextprotocol/clientCapabilities": {},
+                "io.modelcontextprotocol/clientCapabilities": capabilities,
             });
             client.greeting = client.request("server/discover", json!({}))["result"].take();
         }
@@ -65,9 +69,14 @@ impl Mcp {
 
     pub fn request(&mut self, method: &str, params: Value) -> Value {
         let id = self.send(method, params);
+        self.receive(|message| message["id"] == id && message["method"].is_null())
+    }
+
+    /// The next message that is wanted.
+    pub fn receive(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
         let lines = (&mut self.output).lines().map(Result::unwrap);
         let mut messages = lines.map(|line| serde_json::from_str::<Value>(&line).expect(&line));
-        messages.find(|message| message["id"] == id).expect("the server ended")
+        messages.find(is_wanted).expect("the server ended")
     }
 
     /// The whole result.

@@ -1,6 +1,7 @@
 //! What the end-to-end tests share.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+pub mod allow;
 pub mod codex;
 pub mod jail;
 pub mod mcp;

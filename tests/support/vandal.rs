@@ -77,6 +77,7 @@ fn carry_out(words: &[&str]) -> io::Result<()> {
         ["browse", path] => Ok(rustix::fs::Dir::new(File::open(path)?)?.try_for_each(|entry| entry.map(drop))?),
         ["read", path] => fs::read(path).map(drop),
         ["cd", path] => env::set_current_dir(path),
+        ["shell", ref text @ ..] => process::Command::new("sh").args(["-c", &text.join(" ")]).status().map(drop),
         ["hide"] => Ok(rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?),
         _ => panic!("no such act: {words:?}"),
     }

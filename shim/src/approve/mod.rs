@@ -90,6 +90,11 @@ pub fn propose(record: &Record) -> Result<Proposal, Obstacle> {
     Ok(Proposal { of: record.id, scope, still_refused, workspace: record.workspace.clone() })
 }
 
+/// The same for something that has only just been blocked. `None` if it cannot be approved.
+pub fn propose_recent(id: RecordId) -> Option<Proposal> {
+    propose(&lift::recent_record(&Places::find().ok()?, id)?).ok()
+}
+
 /// The line that tells an agent how its user can lift the block on the record `id`.
 pub(crate) fn offer(id: RecordId) -> String {
     format!("If the user wants this, they can run `groundstop allow {id}`; then repeat it unchanged.")
