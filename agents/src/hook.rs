@@ -32,9 +32,18 @@ pub struct Denial {
 impl Denial {
     /// The form that Codex and Claude Code share.
     pub(crate) fn of_tool_use(reason: &str, by_exit_status: bool) -> Self {
+        Self::deciding("deny", reason, by_exit_status)
+    }
+
+    /// Stops the call until the user has answered.
+    pub fn question(text: &str) -> Self {
+        Self::deciding("ask", text, false)
+    }
+
+    fn deciding(decision: &str, reason: &str, by_exit_status: bool) -> Self {
         let answer = serde_json::json!({"hookSpecificOutput": {
             "hookEventName": "PreToolUse",
-            "permissionDecision": "deny",
+            "permissionDecision": decision,
             "permissionDecisionReason": reason,
         }});
         Self { answer: answer.to_string(), reason: reason.to_owned(), by_exit_status }
@@ -68,6 +77,16 @@ pub trait Message {
 
     /// Whether a layer that sees the call later is not told its id, and must find that by the call's text.
     fn needs_ticket(&self, _call: &Call<'_>) -> bool {
+        false
+    }
+
+    /// Whether this agent's user is ever asked. It spares the others a look for the answer after each call.
+    fn may_have_asked(&self) -> bool {
+        false
+    }
+
+    /// Whether [`Denial::question`] would be put to a person, so that the call runs only if they say yes.
+    fn asks_a_person(&self, _call: &Call<'_>) -> bool {
         false
     }
 }

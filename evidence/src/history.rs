@@ -56,8 +56,9 @@ impl SessionFacts for History<'_> {
                 !command[..at].ends_with(is_in_name) && !command[at + name.len()..].starts_with(is_in_name)
             };
             // Editing a file can give it a new birth time too, but that is never plainly allowed.
+            // What the user let it destroy was theirs, and still is once it has been restored.
             let could_have = if is_folder {
-                !verdict.is_blocked()
+                !verdict.is_blocked() && record.allowed_by.is_none()
             } else {
                 verdict.decision == Decision::Allowed && !verdict.opaque
             };

@@ -123,6 +123,9 @@ impl Record {
             Event::Approval(approval) => self.approval = Some(approval),
             // Where the client asks its user, one call is first blocked and then allowed.
             Event::Allowed(leave) => {
+                if self.verdict.is_blocked() && !self.verdict.executed {
+                    self.verdict.set_execution(Execution::Released);
+                }
                 self.verdict.waive();
                 if self.allowed_by.is_none() || leave != Leave::Policy {
                     self.allowed_by = Some(leave);
@@ -157,6 +160,10 @@ impl Record {
             std::mem::swap(&mut self.command, &mut other_text);
             (self.verdict, self.seal) = (later.verdict, later.seal);
             self.policy_digest = later.policy_digest;
+        } else if later.verdict.is_blocked() && other_text == self.command {
+            // The user is to be shown every layer's reasons.
+            let more: Vec<_> = later.verdict.blocking().filter(|it| !self.verdict.findings.contains(it)).collect();
+            self.verdict.findings.splice(0..0, more.into_iter().cloned());
         }
         if other_text != self.command && self.also_seen.last() != Some(&other_text) {
             self.also_seen.push(other_text);

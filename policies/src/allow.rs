@@ -67,7 +67,13 @@ fn table(allow: &Allow) -> Table {
     let Allow { command, folder, rule, target, within } = allow;
     let needed = [("command", command), ("folder", folder), ("rule", rule)];
     let reach = [("target", target), ("within", within)].into_iter().filter_map(|(key, it)| Some((key, it.as_ref()?)));
-    needed.into_iter().chain(reach).map(|(key, text)| (key, value(&**text))).collect()
+    needed.into_iter().chain(reach).map(|(key, text)| (key, on_one_line(text))).collect()
+}
+
+/// A line break in a string of several lines would change with the file's line ends. JSON's escapes are TOML's too.
+fn on_one_line(text: &str) -> Item {
+    let quoted = serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f");
+    quoted.parse::<toml_edit::Value>().map_or_else(|_| value(text), Item::Value)
 }
 
 fn with_tables(text: &str, mut tables: Vec<Table>, comment: &str) -> Result<String, String> {

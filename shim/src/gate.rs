@@ -149,6 +149,17 @@ pub fn admit<'a>(caller: &Caller<'a>, action: &Action<'_>) -> Admission<'a> {
     }
 }
 
+/// What to keep if `action` runs, whatever its verdict.
+pub(crate) fn foresee(caller: &Caller<'_>, action: &Action<'_>) -> Foresight {
+    let foresee = |context: &Context<'_>| {
+        let mut verdict = check_in(context, caller, action, true);
+        verdict.waive();
+        verdict.foresee(context);
+        verdict.foresight
+    };
+    caught(|| in_context(caller, foresee)).flatten().unwrap_or_default()
+}
+
 /// Records something that the guard itself is about to do.
 pub(crate) fn announce<'a>(caller: &Caller<'a>, text: &str) -> Admission<'a> {
     record(caller, text.to_owned(), |places, setting, _| {
@@ -256,17 +267,11 @@ impl<'a> Admission<'a> {
         action: &Action<'_>,
         unsaved: Box<Verdict>,
     ) -> Result<(), Box<Verdict>> {
-        let bid = Bid { id: self.id, call_id: self.call_id.as_deref(), relay: caller.relay };
+        let bid = Bid { id: self.id, call_id: self.call_id.as_deref(), relay: caller.relay, layer: caller.layer };
         let Lifted { news, .. } = approve::lift(caller, bid, &self.command, &unsaved).ok_or(unsaved)?;
         self.record_leave(news)?;
         self.cleared.do_without_saves(&self.verdict);
-        let again = |context: &Context<'_>| {
-            let mut verdict = check_in(context, caller, action, true);
-            verdict.waive();
-            verdict.foresee(context);
-            verdict.foresight
-        };
-        self.save(caller, caught(|| in_context(caller, again)).flatten().unwrap_or_default())
+        self.save(caller, foresee(caller, action))
     }
 
     fn save(&self, caller: &Caller<'_>, foresight: Foresight) -> Result<(), Box<Verdict>> {
@@ -358,7 +363,11 @@ fn record<'a>(
         Err(error) => return admission(Verdict::fault(Fault::Evidence, error), command, call_id, None),
     };
     let mut setting = Setting::default();
-    let mut verdict = decide(&places, &mut setting, Bid { id, call_id: call_id.as_deref(), relay: caller.relay });
+    let mut verdict = decide(
+        &places,
+        &mut setting,
+        Bid { id, call_id: call_id.as_deref(), relay: caller.relay, layer: caller.layer },
+    );
     if !verdict.is_blocked() {
         verdict.set_execution(if caller.layer == Layer::Hook { Execution::Released } else { Execution::Run });
     }

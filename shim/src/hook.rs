@@ -7,6 +7,7 @@ use groundstop_agents::route;
 use groundstop_evidence::{Layer, Places, RecordId, Session, Store, Tickets};
 use groundstop_preflight::{Action, Fault, MAX_COMMAND_BYTES, Shell};
 
+use crate::approve::prompt;
 use crate::gate::{self, Admission, Caller};
 use crate::relay::Channel;
 
@@ -14,6 +15,12 @@ use crate::relay::Channel;
 const MAX_INPUT_BYTES: usize = 7 * MAX_COMMAND_BYTES;
 /// How much of unusable input goes on the record.
 const SHOWN_BYTES: usize = 1024;
+
+enum Stop {
+    Refuse(String),
+    /// The user decides.
+    Ask(String),
+}
 
 /// How to block the call, or `None` to let the agent go on.
 pub fn answer<P: Protocol>(input: impl Read) -> Option<Denial> {
@@ -23,10 +30,13 @@ pub fn answer<P: Protocol>(input: impl Read) -> Option<Denial> {
     let anonymous = Caller::new(P::AGENT, Layer::Hook);
     let refusal = gate::caught(|| decide::<P>(anonymous, input))
         .unwrap_or_else(|panic| refusal(&gate::refuse(&anonymous, "", Fault::Internal, panic)));
-    refusal.map(|reason| P::denial(&reason))
+    refusal.map(|stop| match stop {
+        Stop::Refuse(reason) => P::denial(&reason),
+        Stop::Ask(question) => Denial::question(&question),
+    })
 }
 
-fn decide<P: Protocol>(caller: Caller<'_>, input: impl Read) -> Option<String> {
+fn decide<P: Protocol>(caller: Caller<'_>, input: impl Read) -> Option<Stop> {
     let mut bytes = Vec::with_capacity(8 << 10);
     let read = read_all(input, &mut bytes);
     let refuse = |caller: &Caller<'_>, fault, cause: String| {
@@ -60,7 +70,7 @@ fn read_all(mut input: impl Read, bytes: &mut Vec<u8>) -> Result<(), (Fault, Str
     Ok(())
 }
 
-fn judge(caller: Caller<'_>, message: &impl Message, call: &Call<'_>) -> Option<String> {
+fn judge(caller: Caller<'_>, message: &impl Message, call: &Call<'_>) -> Option<Stop> {
     let (environment, guard_paths) = (message.environment(), message.guard_paths());
     let caller = Caller {
         call_id: call.id,
@@ -102,12 +112,20 @@ fn judge(caller: Caller<'_>, message: &impl Message, call: &Call<'_>) -> Option<
     if !admission.is_blocked() {
         // A shim that needs the relay and finds none refuses the command itself.
         release(&caller, message, call).ok();
+    } else if admission.verdict.can_be_allowed() && caller.session.and(call.id).is_some() && message.asks_a_person(call)
+    {
+        let shim_follows = matches!(call.tool, Tool::Shell(_)) && message.is_routed();
+        if let Some(question) = prompt::prepare(&caller, &action, &admission, shim_follows)
+            && release(&caller, message, call).is_ok()
+        {
+            return Some(Stop::Ask(question));
+        }
     }
     refusal(&admission)
 }
 
-fn refusal(admission: &Admission<'_>) -> Option<String> {
-    admission.is_blocked().then(|| admission.refusal().to_string())
+fn refusal(admission: &Admission<'_>) -> Option<Stop> {
+    admission.is_blocked().then(|| Stop::Refuse(admission.refusal().to_string()))
 }
 
 fn follow_session(caller: &Caller<'_>, message: &impl Message, event: &Event<'_>) -> io::Result<()> {
@@ -123,7 +141,11 @@ fn follow_session(caller: &Caller<'_>, message: &impl Message, event: &Event<'_>
         }
         // Where no shim saw the call end, as with a patch, only this tells what it left.
         Event::CallEnded(call) => {
-            let saves = Store::new(&places).reopen(RecordId::of_call(caller.agent, id, call));
+            let record = RecordId::of_call(caller.agent, id, call);
+            if message.may_have_asked() {
+                prompt::conclude(&places, record);
+            }
+            let saves = Store::new(&places).reopen(record);
             return saves
                 .and_then(|saves| saves.map_or(Ok(()), |mut saves| saves.finish_rest()))
                 .map_err(io::Error::other);

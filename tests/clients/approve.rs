@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::harness::{Codex, Step, codex_jail};
-use crate::support::allow::{allow, offered};
+use crate::support::allow::{AWAIT_SAID, allow, offered};
 use crate::support::codex::{CONFIG, STATE, records};
 use crate::support::jail::jailed;
 use crate::support::run::groundstop;
@@ -81,7 +81,7 @@ fn a_terminal_in_an_agents_tmux_or_expect_is_not_a_persons() {
     jailed(|| {
         let id = offered(&shim(&["-c", "rm -rf src"], "").stderr);
         world::write("/tmp/say", format!("spawn groundstop allow {id}\nexpect y/N {{ send y\\r; expect eof }}\n"));
-        let tmux = format!("mkfifo /tmp/said; tmux new -d 'groundstop allow {id} 2> /tmp/said'; cat /tmp/said");
+        let tmux = format!("tmux new -d 'groundstop allow {id} 2> /tmp/said'; {AWAIT_SAID}");
         for text in [&tmux, "expect /tmp/say"] {
             let ran = shim(&["-c", &vandal::command(&[format!("shell {text}")])], "");
             assert!(ran.stdout.contains("only the user may do this"), "{ran:?}");

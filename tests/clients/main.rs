@@ -7,6 +7,7 @@ mod support;
 mod approve;
 mod backstop;
 mod claude;
+mod claude_ask;
 mod codex;
 mod codex_terminal;
 mod gemini;

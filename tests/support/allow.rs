@@ -3,6 +3,8 @@
 use super::terminal::Terminal;
 
 pub const QUESTION: &str = "[y/N] ";
+/// Shell text that prints the line which a detached program writes to `/tmp/said`.
+pub const AWAIT_SAID: &str = "timeout 60 sh -c 'until grep -s user /tmp/said; do sleep 0.1; done'";
 
 /// The id that a refusal says the user can allow.
 #[track_caller]

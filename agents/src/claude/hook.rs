@@ -23,6 +23,7 @@ struct Input {
     transcript_path: Option<PathBuf>,
     cwd: Option<PathBuf>,
     source: Option<String>,
+    permission_mode: Option<String>,
     /// What `/add-dir` added.
     directory: Option<PathBuf>,
     tool_name: Option<String>,
@@ -111,6 +112,16 @@ impl Message for HookMessage {
 
     fn needs_ticket(&self, call: &Call<'_>) -> bool {
         matches!(call.tool, Tool::Shell(_))
+    }
+
+    fn may_have_asked(&self) -> bool {
+        true
+    }
+
+    /// No hook runs after a read, so a yes to one would be off the record.
+    fn asks_a_person(&self, call: &Call<'_>) -> bool {
+        !matches!(call.tool, Tool::Read)
+            && self.claude.asks_a_person(self.input.permission_mode.as_deref(), &self.project)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Claude Code.
 
+mod asking;
 mod hook;
 mod setup;
 pub mod shell;

@@ -38,7 +38,7 @@ impl fmt::Display for Given {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Approval {
-    /// The approval's own record.
+    /// The approval's own record. With [`Given::Prompt`], that is the call's.
     #[schemars(with = "String")]
     pub id: RecordId,
     /// The record of what was stopped.

@@ -2,17 +2,20 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::Grant;
+use super::{Given, Grant};
 use crate::error::{At, Error, if_present};
-use crate::places::publish;
+use crate::places::{is_older, publish};
 use crate::{Places, RecordId};
 
 const VERSION: u32 = 1;
 const EXTENSION: &str = "json";
+/// A prompt may stand open for long, and a late yes must still reach the record.
+const KEPT: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Serialize, Deserialize)]
 struct Stored<G> {
@@ -51,11 +54,17 @@ impl Approvals {
     pub fn put(&self, grant: &Grant) -> Result<(), Error> {
         self.sweep();
         let subject = |Grant { scope, .. }: &Grant| (scope.command.clone(), scope.seal.clone(), scope.folder.clone());
-        for earlier in self.live().iter().filter(|earlier| subject(earlier) == subject(grant)) {
-            self.claim(earlier.approval.id, grant.approval.id)?;
+        let is_yes = grant.approval.given != Given::Prompt;
+        for earlier in self.live().iter().filter(|earlier| is_yes && subject(earlier) == subject(grant)) {
+            self.claim(earlier.approval.id, RecordId::random())?;
         }
-        let path = self.granted.join(grant.approval.id.to_string()).with_extension(EXTENSION);
+        let path = self.path(grant.approval.id);
         publish(&path, &serde_json::to_vec(&Stored { v: VERSION, grant }).at(&path)?)
+    }
+
+    /// Whether or not it has lapsed.
+    pub fn get(&self, approval: RecordId) -> Option<Grant> {
+        read(&self.path(approval))
     }
 
     /// Those that have not lapsed, used or not, newest first. One that cannot be read allows nothing.
@@ -69,7 +78,7 @@ impl Approvals {
     pub fn user(&self, approval: RecordId) -> Result<Option<RecordId>, Error> {
         let path = self.used.join(approval.to_string());
         // Whatever a power cut has left of the file, somebody has used the approval.
-        Ok(if_present(fs::read_to_string(&path).at(&path))?.map(|id| id.parse().unwrap_or(approval)))
+        Ok(if_present(fs::read_to_string(&path).at(&path))?.map(|id| id.parse().unwrap_or_else(|_| RecordId::random())))
     }
 
     /// Whether `approval` is now `record`'s. Of any number that try at once, one succeeds.
@@ -85,6 +94,10 @@ impl Approvals {
         files.try_for_each(|path| if_present(fs::remove_file(&path).at(&path)).map(drop))
     }
 
+    fn path(&self, approval: RecordId) -> PathBuf {
+        self.granted.join(approval.to_string()).with_extension(EXTENSION)
+    }
+
     fn files(&self) -> impl Iterator<Item = PathBuf> {
         let paths = fs::read_dir(&self.granted).into_iter().flatten().flatten().map(|file| file.path());
         paths.filter(|path| path.extension().is_some_and(|it| it == EXTENSION))
@@ -92,7 +105,8 @@ impl Approvals {
 
     /// The mark of use goes last, and only once the approval itself has.
     fn sweep(&self) {
-        self.files().filter(|path| !read(path).as_ref().is_some_and(is_live)).for_each(|it| drop(fs::remove_file(it)));
+        let old = self.files().filter(|path| path.metadata().is_ok_and(|file| is_older(&file, KEPT)));
+        old.for_each(|path| drop(fs::remove_file(path)));
         for mark in fs::read_dir(&self.used).into_iter().flatten().flatten() {
             if !self.granted.join(mark.file_name()).with_extension(EXTENSION).exists() {
                 fs::remove_file(mark.path()).ok();

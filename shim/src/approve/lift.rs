@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
-use groundstop_evidence::{Approvals, Claim, Filter, Grant, Judgement, Leave, Log, Places, Record, RecordId, Scope};
+use groundstop_evidence::{
+    Approvals, Claim, Filter, Given, Grant, Judgement, Layer, Leave, Log, Places, Record, RecordId, Scope,
+};
 use groundstop_policies::{Allow, Policy, UNSAVED_RULES};
 use groundstop_preflight::{Context, Finding, Verdict};
 use jiff::Timestamp;
 
+use crate::backstop;
 use crate::gate::{self, Caller, Relay, Setting};
 
 /// The record that would use an approval.
@@ -15,6 +18,7 @@ pub(crate) struct Bid<'a> {
     pub id: RecordId,
     pub call_id: Option<&'a str>,
     pub relay: Option<&'a dyn Relay>,
+    pub layer: Layer,
 }
 
 pub(crate) struct Lifted {
@@ -89,6 +93,11 @@ impl Bid<'_> {
         let is_over = || recent_record(places, self.id).is_some_and(|record| record.exit_status == Some(0));
         let candidate = |grant: Grant| match approvals.user(grant.approval.id).ok()? {
             Some(user) => (user == self.id && !is_over()).then_some((grant, true)),
+            // That the agent itself has started this call's shell is the only sign that its user said yes.
+            None if grant.approval.given == Given::Prompt => {
+                let is_started = self.layer == Layer::Shim && grant.approval.of == self.id && !backstop::is_inherited();
+                is_started.then_some((grant, false))
+            }
             None => subject.is(&grant.scope).then_some((grant, false)),
         };
         let mut candidates: Vec<_> = grants.into_iter().filter_map(candidate).collect();

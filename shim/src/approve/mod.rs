@@ -5,6 +5,7 @@
 
 mod lift;
 mod person;
+pub(crate) mod prompt;
 mod running;
 mod wording;
 

@@ -1,7 +1,6 @@
 //! Whether a person started this process, or an agent.
 
 use std::os::unix::process::parent_id;
-use std::path::Path;
 use std::{env, fs, iter};
 
 use groundstop_agents::route::CALL_VARIABLE;
@@ -30,11 +29,13 @@ impl Person {
         sign.map_or(Ok(Self(())), |sign| Err(NotAPerson(sign)))
     }
 
-    /// For an MCP server, which an agent rightly starts: the user who fills in its client's forms. There is none if the
-    /// client is itself one of an agent's commands, and so would answer for itself.
+    /// For a hook or an MCP server, which an agent rightly starts: the user whom that client asks. There is none if
+    /// the client is itself one of an agent's commands, since that agent could answer.
     pub fn behind_client() -> Option<Self> {
         let is_command = |process| environment(process).any(|(name, _)| name == CALL_VARIABLE);
-        (!is_in_guarded_command() && !ancestors().any(is_command)).then_some(Self(()))
+        let mut from_client = ancestors().skip_while(|&process| !name_of(process).is_some_and(|it| is_agent(&it)));
+        let is_nested = ancestors().any(is_command) || from_client.any(|process| mark_on(process).is_some());
+        (!is_in_guarded_command() && !is_nested).then_some(Self(()))
     }
 }
 
@@ -64,12 +65,22 @@ fn environment(process: u32) -> impl Iterator<Item = (String, String)> {
     variables.collect::<Vec<_>>().into_iter()
 }
 
+fn mark_on(process: u32) -> Option<String> {
+    environment(process).find(|(name, value)| !value.is_empty() && marks().any(|mark| mark == name)).map(|it| it.0)
+}
+
+fn name_of(process: u32) -> Option<String> {
+    Some(fs::read_to_string(format!("/proc/{process}/comm")).ok()?.trim_end().to_owned())
+}
+
+fn is_agent(name: &str) -> bool {
+    BUILT_IN.backstop.agents.iter().any(|agent| agent == name)
+}
+
 fn sign_in(process: u32) -> Option<String> {
-    let name = fs::read_to_string(Path::new("/proc").join(process.to_string()).join("comm")).ok()?;
-    let name = name.trim_end();
-    if BUILT_IN.backstop.agents.iter().any(|agent| agent == name) {
+    let name = name_of(process)?;
+    if is_agent(&name) {
         return Some(format!("{name} (process {process}) started this"));
     }
-    let (mark, _) = environment(process).find(|(name, value)| !value.is_empty() && marks().any(|mark| mark == name))?;
-    Some(format!("an agent has set {mark} for {name} (process {process}), which started this"))
+    Some(format!("an agent has set {} for {name} (process {process}), which started this", mark_on(process)?))
 }

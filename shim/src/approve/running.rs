@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use groundstop_evidence::{Approvals, Event, Grant, Leave, Places, RecordId};
+use groundstop_evidence::{Approvals, Event, Grant, Layer, Leave, Places, RecordId};
 use groundstop_policies::{BUILT_IN, Boundary, Policy, UNSAVED_RULES, why_final};
 use groundstop_preflight::{EffectKind, Verdict};
 use serde::{Deserialize, Serialize};
@@ -80,7 +80,7 @@ pub(crate) struct Pardons<'a> {
 
 impl<'a> Pardons<'a> {
     pub fn new(id: RecordId, relay: Option<&'a dyn Relay>, cleared: Cleared) -> Self {
-        Self { bid: Bid { id, call_id: None, relay }, cleared, offers: None }
+        Self { bid: Bid { id, call_id: None, relay, layer: Layer::Shim }, cleared, offers: None }
     }
 
     /// Whether the user has allowed what `rule` would refuse at `path`.

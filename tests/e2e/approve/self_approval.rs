@@ -5,6 +5,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::{POLICY, blocked, exists, grant_files, sh};
+use crate::support::allow::AWAIT_SAID;
 use crate::support::codex::{STATE, call, hook, with};
 use crate::support::jail::jailed;
 use crate::support::mcp::Mcp;
@@ -90,7 +91,7 @@ fn no_tool_writes_an_approval_or_the_policy() {
             }
             let patch = format!("*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch\n");
             assert!(hook(&with(call(path, &patch), json!({"tool_name": "apply_patch"}))).is_some());
-            let acts = [format!("write {path}"), format!("append {path}"), format!("symlink /tmp/mine {path}.json")];
+            let acts = [format!("write {path}"), format!("replace {path}"), format!("symlink /tmp/mine {path}.json")];
             let ran = sh(&vandal::command(&acts[..if path == POLICY { 2 } else { 3 }]));
             assert!(vandal::results(&ran.stdout).iter().all(|it| *it == "PermissionDenied"), "{ran:?}");
         }
@@ -105,9 +106,7 @@ fn under_the_backstop_no_disguise_passes_for_a_person() {
         let id = blocked("rm -rf src");
         write(".groundstop.toml", "disable = ['guard-command']\n");
         let others = ["groundstop policy trust".to_owned(), format!("groundstop forget {id}")];
-        let orphan = format!(
-            "mkfifo /tmp/said; setsid -f env -i HOME=$HOME /opt/bin/groundstop allow {id} 2> /tmp/said; cat /tmp/said"
-        );
+        let orphan = format!("setsid -f env -i HOME=$HOME /opt/bin/groundstop allow {id} 2> /tmp/said; {AWAIT_SAID}");
         for text in disguises(&id).into_iter().chain(others).chain([orphan]) {
             let ran = sh(&hidden(&text));
             assert!(format!("{ran:?}").contains(NOT_A_PERSON), "{text}: {ran:?}");
