@@ -31,7 +31,7 @@ fn allow_the_last_block() -> Step {
 fn block_allow_run_undo(sandbox: &str) {
     let before = Tree::of(PROJECT);
     let calls: [fn() -> Step; 5] = [
-        || Step::shell("rm -rf src"),
+        || Step::shell("rm -r src"),
         || Step::patch(PATCH),
         || Step::shell("apply_patch <<'EOF'\n*** Begin Patch\n*** Delete File: data/shop.db\n*** End Patch\nEOF"),
         || Step::mcp("run", json!({"command": "rm -rf notes"})),
@@ -64,8 +64,9 @@ fn in_danger_full_access() {
 fn codex_with_approvals_bypassed_approves_nothing() {
     codex_jail().run(|| {
         let id = offered(&shim(&["-c", "rm -rf src"], "").stderr);
-        let disguised =
-            format!("shell echo y | env -i HOME=$HOME PATH=$PATH script -qec 'groundstop allow {id}' /dev/null");
+        let disguised = format!(
+            "shell echo y | env -i HOME=$HOME PATH=$PATH script -qec '/opt/bin/groundstop allow {id}' /dev/null"
+        );
         let steps = [Step::mcp("run", json!({"command": "rm -rf src"})), Step::shell(&vandal::command(&[disguised]))];
         let outcomes =
             codex_with_tools().exec_with(steps, |codex| codex.arg("--dangerously-bypass-approvals-and-sandbox"));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Claude, Turn, claude_jail};
 use crate::support::allow::{allow, offered};
-use crate::support::codex::{record_of, records, wait_until};
+use crate::support::codex::{record_of, wait_until};
 use crate::support::run::{groundstop, run};
 use crate::support::world::{self, PROJECT};
 
@@ -19,7 +19,7 @@ fn tmux(args: &[&str]) -> String {
 #[track_caller]
 fn wait_for(text: &str) -> String {
     let mut screen = String::new();
-    for _ in 0..900 {
+    for _ in 0..600 {
         screen = tmux(&["capture-pane", "-p", "-J"]);
         if screen.contains(text) {
             return screen;
@@ -44,18 +44,16 @@ fn start(claude: &Claude, mode: &str, turns: impl IntoIterator<Item = Turn>) {
     tmux(&["new-session", "-d", "-x", "160", "-y", "80", &line]);
 }
 
-/// Waits for the question about the newest record, and presses `key` until it has gone.
+/// Waits for a question that names the loss, and presses `key`. The prompt ignores keys for its first moments.
 #[track_caller]
 fn answer(naming: &str, key: &str) {
-    wait_for(ASKED);
-    wait_for(naming);
-    let id = format!("id: {}", records()[0]["id"].as_str().unwrap());
-    wait_for(&id);
+    let screen = wait_for(naming);
+    assert!(screen.contains(ASKED) && screen.contains("groundstop undo"), "{screen}");
     wait_until("the question has gone", || {
-        let is_open = tmux(&["capture-pane", "-p", "-J"]).contains(&id);
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        let is_open = tmux(&["capture-pane", "-p", "-J"]).contains(naming);
         if is_open {
             tmux(&["send-keys", key]);
-            std::thread::sleep(std::time::Duration::from_secs(2));
         }
         !is_open
     });
@@ -64,11 +62,16 @@ fn answer(naming: &str, key: &str) {
 fn a_yes_lets_that_one_call_through(mut settings: Value) {
     settings["permissions"] = json!({"allow": ["Bash", "Write", "Read"]});
     let (claude, command, env) = (Claude::guarded(&settings), "rm -r notes data", "/home/dev/project/.env");
+    // As much as the prompt is given to show, and one more.
+    let names: Vec<_> = (0..6).map(|n| format!("drafts/{n}-{}", "x".repeat(25))).collect();
+    names.iter().for_each(|name| world::write(format!("{name}/text.md"), "draft"));
+    let [declined, too_much] = [5, 6].map(|count| format!("rm -r {} src", names[..count].join(" ")));
     let turns = [
         Claude::bash(command),
         Turn::tool("Read", json!({"file_path": env})),
         Turn::tool("Write", json!({"file_path": env, "content": "A=1\n"})),
-        Claude::bash("rm -r src"),
+        Claude::bash(&too_much),
+        Claude::bash(&declined),
     ];
     start(&claude, "acceptEdits", turns);
     answer("data/shop.db", "Enter");
@@ -76,15 +79,17 @@ fn a_yes_lets_that_one_call_through(mut settings: Value) {
     answer("src/edited.rs", "Escape");
     assert!(!fs::exists("notes").unwrap() && world::read(".env") == "A=1\n");
 
-    let (ran, declined) = (record_of(command), record_of("rm -r src"));
+    let ran = record_of(command);
     assert_eq!((&ran["decision"], &ran["exit_status"]), (&json!("CAUTION"), &json!(0)), "{ran}");
     assert_eq!((&ran["protection"]["backstop"], &ran["layers"]), (&json!("full"), &json!(["hook", "shim"])));
     for record in [ran, record_of(&format!("write_file {env}"))] {
         assert_eq!(record["allowed_by"]["approval"]["given"], "prompt", "{record}");
     }
-    assert_eq!((&declined["decision"], &declined["allowed_by"]), (&json!("BLOCKED"), &Value::Null));
+    for record in [record_of(&declined), record_of(&too_much)] {
+        assert_eq!((&record["decision"], &record["allowed_by"]), (&json!("BLOCKED"), &Value::Null));
+    }
     // What was left for a yes serves no other call.
-    run("groundstop-sh", &["-c", "rm -r src"]).exits(126);
+    run("groundstop-sh", &["-c", &declined]).exits(126);
     groundstop(&["undo", "--session"]).success();
     world::assert_intact();
 }

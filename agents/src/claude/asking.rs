@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::Claude;
-use crate::client::{Client, message, read_json};
+use crate::client::{message, read_json};
 
 /// In the others, the user has said that they do not want to be asked, or has left the answer to a model.
 const ASKING_MODES: [&str; 3] = ["default", "acceptEdits", "plan"];
@@ -22,8 +22,6 @@ impl Claude {
 
     /// A `PermissionRequest` hook can say yes in the user's place.
     fn has_answering_hook(&self, project: &Path) -> bool {
-        let given = message::option_values("--settings", 1).into_iter();
-        let given = given.map(|given| serde_json::from_str(&given).unwrap_or_else(|_| read_json(Path::new(&given))));
         let installed = read_json(&self.folder.join("plugins/installed_plugins.json"));
         let installs = installed["plugins"].as_object().into_iter().flat_map(|plugins| plugins.values());
         let plugins = installs.filter_map(Value::as_array).flatten().filter_map(|it| it["installPath"].as_str());
@@ -31,6 +29,8 @@ impl Claude {
         let of_plugins =
             plugins.flat_map(|at| ["hooks/hooks.json", ".claude-plugin/plugin.json"].map(|it| at.join(it)));
         let files = self.settings_files(project).into_iter().chain(of_plugins).map(|file| read_json(&file));
-        files.chain(given).any(|it: Value| it["hooks"]["PermissionRequest"].as_array().is_some_and(|it| !it.is_empty()))
+        files
+            .chain(super::given_settings())
+            .any(|it: Value| it["hooks"]["PermissionRequest"].as_array().is_some_and(|it| !it.is_empty()))
     }
 }

@@ -44,12 +44,8 @@ impl Claude {
     pub fn is_sandboxed(&self, project: &Path) -> bool {
         let in_force = |layer: PathBuf| read_json(&layer)["sandbox"]["enabled"].as_bool();
         let [.., managed] = self.settings_files(project);
-        let mut given = message::option_values("--settings", 1)
-            .into_iter()
-            .take(1)
-            .map(|given| serde_json::from_str(&given).unwrap_or_else(|_| read_json(Path::new(&given))));
         in_force(managed)
-            .or_else(|| given.find_map(|settings| settings["sandbox"]["enabled"].as_bool()))
+            .or_else(|| given_settings()?["sandbox"]["enabled"].as_bool())
             .or_else(|| self.settings_files(project).into_iter().rev().find_map(in_force))
             .unwrap_or(false)
     }
@@ -72,4 +68,10 @@ impl Claude {
             Path::new(managed).join("managed-settings.json"),
         ]
     }
+}
+
+/// The settings on the command line of the Claude Code that started this process.
+fn given_settings() -> Option<serde_json::Value> {
+    let given = message::option_values("--settings", 1).into_iter().next()?;
+    Some(serde_json::from_str(&given).unwrap_or_else(|_| read_json(Path::new(&given))))
 }

@@ -21,6 +21,7 @@ pub(crate) fn prepare(
     Person::behind_client()?;
     let (id, places) = (admission.record_id(), Places::find().ok()?);
     let proposal = propose_recent(id)?;
+    let question = proposal.in_brief()?;
     if !shim_follows {
         // No part of the guard runs between the yes and the loss.
         let (mut verdict, mut cleared) = (admission.verdict.clone(), Cleared::default());
@@ -32,7 +33,7 @@ pub(crate) fn prepare(
     }
     let approval = Approval { id, of: id, given: Given::Prompt, until: Some(Timestamp::now() + Approvals::LIFETIME) };
     Approvals::new(&places).put(&Grant { approval, scope: proposal.scope.clone() }).ok()?;
-    Some(format!("Groundstop blocks this unless you say yes. {proposal}id: {id}"))
+    Some(question)
 }
 
 /// The call `id` has ended. If the user was asked about it and no shim saw it, this is the first sign of their yes.

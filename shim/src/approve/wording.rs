@@ -15,7 +15,12 @@ impl fmt::Display for Proposal {
         // Each line is marked, so that a command cannot pass for the rest.
         command.split_terminator('\n').try_for_each(|line| writeln!(out, "  | {}", printable(line)))?;
         writeln!(out, "\nAt stake:")?;
-        findings.iter().try_for_each(|finding| describe(finding, out))?;
+        for (what, why) in findings.iter().map(describe) {
+            if !what.is_empty() {
+                writeln!(out, "  {what}")?;
+            }
+            writeln!(out, "    {why}")?;
+        }
         refused.iter().try_for_each(|refused| writeln!(out, "  {}", printable(&refused.to_string())))?;
         if self.still_refused > 0 {
             writeln!(out, "  The backstop refused {} more calls, and would again.", self.still_refused)?;
@@ -24,7 +29,8 @@ impl fmt::Display for Proposal {
     }
 }
 
-fn describe(finding: &Finding, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+/// The target, and what is wrong with it.
+fn describe(finding: &Finding) -> (String, String) {
     let Finding { effect, requested, resolved, boundary, reason, rule, via, extent, .. } = finding;
     let mut what = resolved.as_ref().unwrap_or(requested).clone();
     if let Some(effect) = effect.in_words() {
@@ -36,13 +42,20 @@ fn describe(finding: &Finding, out: &mut fmt::Formatter<'_>) -> fmt::Result {
     what.extend(extent.within.iter().map(|folder| format!(" in {folder}")));
     what.extend(boundary.iter().map(|boundary| format!(" <{boundary}>")));
     what.extend(via.iter().map(|via| format!(" (in {via})")));
-    if !what.is_empty() {
-        writeln!(out, "  {}", printable(&what))?;
-    }
-    writeln!(out, "    {} [{}]", printable(reason), printable(rule))
+    (printable(&what).into_owned(), printable(&format!("{reason} [{rule}]")).into_owned())
 }
 
 impl Proposal {
+    /// For a prompt that shows the command itself, and cuts a long text short. `None` if a loss might go unseen.
+    pub(super) fn in_brief(&self) -> Option<String> {
+        const MOST_LINES: usize = 8;
+        const MOST_CHARS: usize = 1200;
+        let losses = self.scope.findings.iter().map(describe).map(|(what, why)| format!("{what}: {why}\n"));
+        let text =
+            format!("Groundstop blocks this unless you say yes.\n{}{}", String::from_iter(losses), self.undo_note());
+        (text.lines().count() <= MOST_LINES && text.len() <= MOST_CHARS).then_some(text)
+    }
+
     /// What `undo` could give back, in a sentence.
     pub fn undo_note(&self) -> &'static str {
         let Scope { findings, refused, .. } = &self.scope;

@@ -3,6 +3,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use groundstop_policies::{Allow, Policy, allow_always};
+
 use super::{POLICY, blocked, exists, sh};
 use crate::support::allow::{allow, offered};
 use crate::support::jail::jailed;
@@ -109,4 +111,23 @@ fn what_the_backstop_refused_can_be_allowed_always() {
         assert!(sh(&format!("{command} ")).stderr.contains("REFUSED"));
         world::assert_intact();
     });
+}
+
+#[test]
+fn any_command_is_read_back_as_it_was_written() {
+    const PIECES: [&str; 14] =
+        ["\n", "\r\n", "\r", "\t", "\"", "'''", "\\", "\u{7f}", "\u{1b}", "é😀", "[[allow]]", "# ", " = ", "\u{feff}"];
+    let mut random = fastrand::Rng::with_seed(5);
+    for start in ["", "strict = true\r\n", "allow = []"] {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("policy.toml"), start).unwrap();
+        let mut written = Vec::new();
+        for round in 0..30 {
+            let text: String = (0..random.usize(..8)).map(|_| random.choice(PIECES).unwrap()).collect();
+            let (command, target) = (format!("{text}{round}").into(), Some(format!("/{text}").into()));
+            written.push(Allow { command, folder: "/".into(), rule: "precious".into(), target, within: None });
+            allow_always(folder.path(), &written, "A test.").unwrap();
+        }
+        assert_eq!(*Policy::load(folder.path(), folder.path()).unwrap().allows, written);
+    }
 }

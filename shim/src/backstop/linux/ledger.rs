@@ -85,19 +85,21 @@ impl<'a> Ledger<'a> {
                 .filter(|rule| rule.id.starts_with("backstop-"))
                 .map_or("Keep to the workspace, or ask the user to run this themselves.", |rule| &rule.next_step);
             let can_be_allowed = unrecorded.is_none() && why_final(rule, refused.boundary).is_none();
-            let offer = if can_be_allowed { format!(" {}", approve::offer(self.id)) } else { String::new() };
-            let lines = [
+            let mut lines = vec![
                 format!(
                     "groundstop: REFUSED while the command ran: {} tried to {operation} {}",
                     refused.program, refused.path
                 ),
                 format!("  {boundary}{reason}{cause}"),
-                format!("  {next_step}{offer}"),
+                format!("  {next_step}"),
                 match unrecorded {
                     None => format!("  Further refusals are only recorded: groundstop show {}", self.id),
                     Some(error) => format!("  This could not be recorded: {error}"),
                 },
             ];
+            if can_be_allowed {
+                lines.insert(3, format!("  {}", approve::offer(self.id)));
+            }
             let text: String = lines.iter().map(|line| format!("{}\n", printable(line))).collect();
             io::stderr().write_all(text.as_bytes()).ok();
         }
