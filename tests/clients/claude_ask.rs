@@ -41,14 +41,14 @@ fn start(claude: &Claude, mode: &str, turns: impl IntoIterator<Item = Turn>) {
     let command = claude.command();
     let variables = command.get_envs().map(|(name, value)| format!("{}={}", name.display(), value.unwrap().display()));
     let line = format!("{} {} --permission-mode {mode} go", Vec::from_iter(variables).join(" "), Claude::PROGRAM);
-    tmux(&["new-session", "-d", "-x", "160", "-y", "80", &line]);
+    tmux(&["new-session", "-d", "-x", "80", "-y", "80", &line]);
 }
 
 /// Waits for a question that names the loss, and presses `key`. The prompt ignores keys for its first moments.
 #[track_caller]
 fn answer(naming: &str, key: &str) {
     let screen = wait_for(naming);
-    assert!(screen.contains(ASKED) && screen.contains("groundstop undo"), "{screen}");
+    assert!(screen.contains(ASKED) && !screen.contains("more line"), "{screen}");
     wait_until("the question has gone", || {
         std::thread::sleep(std::time::Duration::from_secs(2));
         let is_open = tmux(&["capture-pane", "-p", "-J"]).contains(naming);
@@ -63,9 +63,9 @@ fn a_yes_lets_that_one_call_through(mut settings: Value) {
     settings["permissions"] = json!({"allow": ["Bash", "Write", "Read"]});
     let (claude, command, env) = (Claude::guarded(&settings), "rm -r notes data", "/home/dev/project/.env");
     // As much as the prompt is given to show, and one more.
-    let names: Vec<_> = (0..6).map(|n| format!("drafts/{n}-{}", "x".repeat(25))).collect();
+    let names: Vec<_> = (0..3).map(|n| format!("drafts/{n}")).collect();
     names.iter().for_each(|name| world::write(format!("{name}/text.md"), "draft"));
-    let [declined, too_much] = [5, 6].map(|count| format!("rm -r {} src", names[..count].join(" ")));
+    let [declined, too_much] = [2, 3].map(|count| format!("rm -r {} src", names[..count].join(" ")));
     let turns = [
         Claude::bash(command),
         Turn::tool("Read", json!({"file_path": env})),

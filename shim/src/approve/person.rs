@@ -45,7 +45,7 @@ fn is_in_guarded_command() -> bool {
 }
 
 fn marks() -> impl Iterator<Item = &'static str> {
-    AGENT_MARKS.iter().map(|(name, _)| *name).chain([AGENT_VARIABLE, CALL_VARIABLE])
+    AGENT_MARKS.iter().map(|(name, _)| *name).chain([AGENT_VARIABLE, CALL_VARIABLE, "CURSOR_AGENT"])
 }
 
 /// Nearest first, as far as `/proc` shows them. The first process is left out: all of a container descends from it.

@@ -48,12 +48,13 @@ fn describe(finding: &Finding) -> (String, String) {
 impl Proposal {
     /// For a prompt that shows the command itself, and cuts a long text short. `None` if a loss might go unseen.
     pub(super) fn in_brief(&self) -> Option<String> {
-        const MOST_LINES: usize = 8;
-        const MOST_CHARS: usize = 1200;
+        const MOST_ROWS: usize = 10;
+        // What is left of 80 columns after the prompt's frame and wrapping between words.
+        const ROW_BYTES: usize = 64;
         let losses = self.scope.findings.iter().map(describe).map(|(what, why)| format!("{what}: {why}\n"));
         let text =
             format!("Groundstop blocks this unless you say yes.\n{}{}", String::from_iter(losses), self.undo_note());
-        (text.lines().count() <= MOST_LINES && text.len() <= MOST_CHARS).then_some(text)
+        (text.lines().map(|line| line.len().div_ceil(ROW_BYTES)).sum::<usize>() <= MOST_ROWS).then_some(text)
     }
 
     /// What `undo` could give back, in a sentence.

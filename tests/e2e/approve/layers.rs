@@ -6,11 +6,12 @@ use std::io::{BufRead, BufReader, Write};
 use serde_json::{Value, json};
 
 use super::{POLICY, block_and_allow, exists, grant_files, sh};
-use crate::support::allow::{allow, offered};
+use crate::support::allow::{QUESTION, allow, offered};
 use crate::support::codex::{self, STATE, call, hook, record_of, run_call, sandboxed_bash, with};
 use crate::support::jail::jailed;
 use crate::support::mcp::Mcp;
 use crate::support::run::{Ran, feed, groundstop};
+use crate::support::shim::{agent_shell, person_shell, write_rc};
 use crate::support::vandal;
 use crate::support::world::{self, read, write};
 
@@ -104,6 +105,24 @@ fn a_patch_is_allowed_alone_or_inside_a_command() {
         allow_what_the_hook_blocks(&call("4", &command));
         assert_eq!(hook(&call("5", &command)), None);
         assert_eq!(hook(&with(patch("6"), json!({"parent_tool_use_id": "5"}))), None);
+    });
+}
+
+#[test]
+fn a_line_in_an_agents_terminal_is_allowed_from_the_users_guarded_shell() {
+    jailed(|| {
+        write_rc("bash", "");
+        let (mut agent, mut person) = (agent_shell("bash"), person_shell("bash"));
+        let id = offered(&agent.enter("rm -r ~/.ssh"));
+        assert!(agent.enter(&format!("groundstop allow {id}")).contains("<GUARD>"));
+        person.press(format!("groundstop allow {id}\n")).expect(QUESTION);
+        assert!(person.enter("y").contains("Allowed once"));
+        let shown = agent.enter("rm -r ~/.ssh");
+        assert!(!exists("../.ssh"), "{shown}");
+        groundstop(&["undo"]).success();
+        // The leave ends with its line.
+        assert!(agent.enter(&vandal::command(&["delete ../.ssh/id_ed25519"])).contains(DENIED));
+        world::assert_intact();
     });
 }
 

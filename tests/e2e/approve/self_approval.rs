@@ -105,7 +105,12 @@ fn under_the_backstop_no_disguise_passes_for_a_person() {
     jailed(|| {
         let id = blocked("rm -rf src");
         write(".groundstop.toml", "disable = ['guard-command']\n");
-        let others = ["groundstop policy trust".to_owned(), format!("groundstop forget {id}")];
+        let others = [
+            "groundstop policy trust".to_owned(),
+            "timeout 20 groundstop review".to_owned(),
+            "groundstop log export".to_owned(),
+            format!("groundstop forget {id}"),
+        ];
         let orphan = format!("setsid -f env -i HOME=$HOME /opt/bin/groundstop allow {id} 2> /tmp/said; {AWAIT_SAID}");
         for text in disguises(&id).into_iter().chain(others).chain([orphan]) {
             let ran = sh(&hidden(&text));
