@@ -54,6 +54,9 @@ fn decide<P: Protocol>(caller: Caller<'_>, input: impl Read) -> Option<Stop> {
         // Nothing can be blocked here. If the state folder is at fault, the first call is refused with the cause.
         Ok(event) => {
             follow_session(&caller, &message, &event).ok();
+            if matches!(event, Event::SessionStarted | Event::SessionResumed) {
+                open_for_unannounced(&caller, &message);
+            }
             None
         }
     }
@@ -153,6 +156,15 @@ fn follow_session(caller: &Caller<'_>, message: &impl Message, event: &Event<'_>
         Event::Call(_) | Event::Other => return Ok(()),
     };
     session.map(drop).map_err(io::Error::other)
+}
+
+/// An agent whose shim goes by tickets also runs commands that are no tool calls, such as a skill's. In its sandbox they
+/// need the relay, and a call to be recorded after, before there has been any.
+fn open_for_unannounced(caller: &Caller<'_>, message: &impl Message) {
+    let start = Call { id: Some("start"), cwd: "/".as_ref(), text: "", tool: Tool::Shell(Shell::default().dialect) };
+    if message.needs_ticket(&start) && message.is_routed() {
+        release(&Caller { call_id: start.id, ..*caller }, message, &start).ok();
+    }
 }
 
 /// Tells the layers that will see the call next.

@@ -273,3 +273,14 @@ fn its_folders_may_be_moved() {
         assert_eq!((&record["layers"], &record["saved"]), (&json!(["hook", "shim"]), &Value::Null));
     });
 }
+
+#[test]
+fn a_skills_commands_are_checked_in_the_sandbox_before_any_tool_call() {
+    claude_jail().run(|| {
+        world::write(".claude/commands/sum.md", "---\nallowed-tools: Bash\n---\nStatus: !`echo embedded | rev`\n");
+        let claude = Claude::guarded(&sandboxed());
+        claude.run_with([], |claude| claude.args(["-p", "/sum", "--dangerously-skip-permissions"]));
+        assert!(json!(claude.script.requests()).to_string().contains("Status: deddebme"));
+        assert_eq!((&record_of("echo embedded | rev")["exit_status"], records().len()), (&json!(0), 1));
+    });
+}
