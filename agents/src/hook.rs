@@ -89,6 +89,47 @@ pub trait Message {
     fn asks_a_person(&self, _call: &Call<'_>) -> bool {
         false
     }
+
+    /// Whether the user's rules are drawn or given at this event.
+    fn moment(&self) -> Option<Moment<'_>>;
+
+    /// The output at such an event, which gives the model `briefing` if there is one.
+    fn reply(&self, briefing: Option<&str>) -> Option<String>;
+}
+
+pub enum Moment<'a> {
+    Start,
+    /// The user's own words, never an agent's.
+    Prompt {
+        text: &'a str,
+        /// The agent does not tell of compaction, so it gets the rules with every prompt.
+        reminds: bool,
+    },
+    /// The context was compacted, or is a subagent's.
+    Forgotten,
+}
+
+impl<'a> Moment<'a> {
+    /// The events that Codex and Claude Code share. A subagent's prompt was written by its parent.
+    pub(crate) fn of_event(
+        name: &str,
+        source: Option<&str>,
+        prompt: Option<&'a str>,
+        is_subagent: bool,
+    ) -> Option<Self> {
+        match name {
+            "SessionStart" if source == Some("compact") => Some(Self::Forgotten),
+            "SessionStart" => Some(Self::Start),
+            "SubagentStart" => Some(Self::Forgotten),
+            "UserPromptSubmit" if !is_subagent => Some(Self::Prompt { text: prompt?, reminds: false }),
+            _ => None,
+        }
+    }
+}
+
+/// How Codex, Claude Code and Gemini CLI take text for the model.
+pub(crate) fn added_context(event: &str, text: &str) -> String {
+    serde_json::json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}).to_string()
 }
 
 pub enum Event<'a> {

@@ -28,6 +28,8 @@ enum Command {
     Check(commands::check::Args),
     /// List, test and trust the rules
     Policy(commands::policy::Args),
+    /// Write, show and approve what a piece of work may do
+    Mission(Box<commands::mission::Args>),
     /// Put the guard in front of an agent
     #[command(after_help = "Examples:
   groundstop install codex
@@ -72,12 +74,14 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    groundstop_shim::mission::draw_with(&groundstop_missions::mission::DRAWING);
     if let Some(args) = commands::hook::Args::of_this_process() {
         return commands::hook::run(&args);
     }
     match Cli::parse().command {
         Command::Check(args) => commands::check::run(&args),
         Command::Policy(args) => commands::policy::run(&args),
+        Command::Mission(args) => commands::mission::run(&args),
         Command::Install(args) => commands::install::install(&args),
         Command::Uninstall(args) => commands::install::uninstall(&args),
         Command::Doctor(args) => commands::doctor::run(&args),

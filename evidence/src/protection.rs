@@ -74,11 +74,15 @@ pub struct Refused {
     pub path: String,
     pub rule: String,
     pub boundary: Option<Boundary>,
+    /// The user's own rule that forbids it, and where that is written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quote: Option<String>,
 }
 
 impl fmt::Display for Refused {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { program, operation, path, rule, .. } = self;
-        write!(out, "{program} tried to {operation} {path} ({rule})")
+        write!(out, "{program} tried to {operation} {path} ({rule})")?;
+        self.quote.iter().try_for_each(|quote| write!(out, ": {quote}"))
     }
 }

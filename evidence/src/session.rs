@@ -12,7 +12,7 @@ use crate::error::{At, Error, if_present};
 use crate::places::{is_older, publish};
 use crate::{Places, RecordId, reserve};
 
-const FOLDER: &str = "sessions";
+pub(crate) const FOLDER: &str = "sessions";
 const VERSION: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -81,7 +81,7 @@ pub(crate) fn path(places: &Places, agent: &str, id: &str) -> PathBuf {
     places.state_dir.join(FOLDER).join(Session::key(agent, id) + ".json")
 }
 
-fn unreadable(path: &Path, cause: impl ToString) -> Error {
+pub(crate) fn unreadable(path: &Path, cause: impl ToString) -> Error {
     Error::Unreadable { path: path.to_owned(), cause: cause.to_string() }
 }
 

@@ -21,6 +21,7 @@ pub(crate) const FILE: &str = "ed25519.v1";
 pub enum Purpose {
     Export,
     Report,
+    Mission,
 }
 
 impl Purpose {
@@ -28,6 +29,7 @@ impl Purpose {
         let name = match self {
             Self::Export => "export",
             Self::Report => "report",
+            Self::Mission => "mission",
         };
         format!("groundstop {name} v1 {}", hex::encode(digest)).into_bytes()
     }

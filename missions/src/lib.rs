@@ -1,5 +1,6 @@
 //! The user's rules for a piece of work, and the proof afterwards that they were kept.
 #![forbid(unsafe_code)]
 
+pub mod mission;
 pub mod rules;
 pub mod runner;

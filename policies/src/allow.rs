@@ -95,7 +95,7 @@ fn with_tables(text: &str, mut tables: Vec<Table>, comment: &str) -> Result<Stri
 }
 
 /// A hook that reads meanwhile gets the old text or the new. A link into a folder of dotfiles stays one.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
+pub fn replace(path: &Path, text: &str) -> io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let draft = path.with_extension(std::process::id().to_string());
     let write = || {

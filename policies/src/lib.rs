@@ -13,10 +13,11 @@ mod trust;
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-pub use allow::{UNREAD_RULES, UNSAVED_RULES, allow_always, why_final};
+pub use allow::{UNREAD_RULES, UNSAVED_RULES, allow_always, replace as replace_file, why_final};
 pub use format::*;
 pub use mission::*;
 pub use read::PolicyError;
@@ -28,10 +29,11 @@ pub const USER_FILE: &str = "policy.toml";
 pub const PROJECT_FILE: &str = ".groundstop.toml";
 
 /// The rules in force.
-#[derive(Debug)]
 pub struct Policy {
     pub strict: bool,
     pub layers: Vec<Layer>,
+    /// The user's rules for the work in hand, where they apply.
+    pub mission: Option<Arc<dyn Rulebook>>,
     merged: Cow<'static, PolicyFile>,
     digest: Cow<'static, str>,
 }
@@ -47,7 +49,13 @@ pub struct Layer {
 impl Default for Policy {
     /// The built-in rules alone.
     fn default() -> Self {
-        Self { strict: false, layers: Vec::new(), merged: Cow::Borrowed(&BUILT_IN), digest: BUILT_IN_DIGEST.into() }
+        Self {
+            strict: false,
+            layers: Vec::new(),
+            mission: None,
+            merged: Cow::Borrowed(&BUILT_IN),
+            digest: BUILT_IN_DIGEST.into(),
+        }
     }
 }
 
@@ -78,7 +86,13 @@ impl Policy {
 
     /// The same rules, for a command that the backstop will watch.
     pub fn without_strictness(&self) -> Self {
-        Self { strict: false, layers: Vec::new(), merged: self.merged.clone(), digest: self.digest.clone() }
+        Self {
+            strict: false,
+            layers: Vec::new(),
+            mission: self.mission.clone(),
+            merged: self.merged.clone(),
+            digest: self.digest.clone(),
+        }
     }
 
     /// Names the rules in force, for the record.

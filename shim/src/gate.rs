@@ -397,8 +397,9 @@ fn with_context<T>(
     work: impl FnOnce(&Context<'_>) -> T,
 ) -> Result<T, Box<Verdict>> {
     let (cwd, workspace, session) = locate(caller, places, setting)?;
-    let policy = Policy::load(&places.config_dir, &workspace.root)
+    let mut policy = Policy::load(&places.config_dir, &workspace.root)
         .map_err(|error| Verdict::fault(Fault::BrokenPolicy, error))?;
+    policy.mission = crate::mission::rulebook(caller, places, &workspace.root);
     setting.policy_digest = Some(policy.digest().to_owned());
     let history = caller.session.zip(session).map(|(id, session)| History::new(Log::new(places), id, session.started));
     Ok(work(&Context {

@@ -22,21 +22,29 @@ enum Stop {
     Ask(String),
 }
 
-/// How to block the call, or `None` to let the agent go on.
-pub fn answer<P: Protocol>(input: impl Read) -> Option<Denial> {
+pub enum Answer {
+    Denial(Denial),
+    /// For standard output, at an event that is not a call.
+    Reply(String),
+}
+
+/// `None` to let the agent go on without a word.
+pub fn answer<P: Protocol>(input: impl Read) -> Option<Answer> {
     if let Some(seconds) = P::GIVES_UP_AFTER_SECONDS {
         crate::sys::die_after(seconds);
     }
     let anonymous = Caller::new(P::AGENT, Layer::Hook);
-    let refusal = gate::caught(|| decide::<P>(anonymous, input))
+    let mut reply = None;
+    let refusal = gate::caught(|| decide::<P>(anonymous, input, &mut reply))
         .unwrap_or_else(|panic| refusal(&gate::refuse(&anonymous, "", Fault::Internal, panic)));
-    refusal.map(|stop| match stop {
+    let denial = refusal.map(|stop| match stop {
         Stop::Refuse(reason) => P::denial(&reason),
         Stop::Ask(question) => Denial::question(&question),
-    })
+    });
+    denial.map(Answer::Denial).or(reply.map(Answer::Reply))
 }
 
-fn decide<P: Protocol>(caller: Caller<'_>, input: impl Read) -> Option<Stop> {
+fn decide<P: Protocol>(caller: Caller<'_>, input: impl Read, reply: &mut Option<String>) -> Option<Stop> {
     let mut bytes = Vec::with_capacity(8 << 10);
     let read = read_all(input, &mut bytes);
     let refuse = |caller: &Caller<'_>, fault, cause: String| {
@@ -57,6 +65,7 @@ fn decide<P: Protocol>(caller: Caller<'_>, input: impl Read) -> Option<Stop> {
             if matches!(event, Event::SessionStarted | Event::SessionResumed) {
                 open_for_unannounced(&caller, &message);
             }
+            *reply = crate::mission::follow(P::AGENT, &message);
             None
         }
     }

@@ -6,6 +6,7 @@ pub mod backstop;
 mod execute;
 pub mod gate;
 pub mod hook;
+pub mod mission;
 mod origin;
 pub mod relay;
 pub mod saves;

@@ -14,6 +14,7 @@ mod gemini;
 mod harness;
 mod make;
 mod mcp;
+mod mission;
 mod review;
 mod toolchains;
 mod undo;

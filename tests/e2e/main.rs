@@ -21,6 +21,7 @@ mod install_shell;
 mod languages;
 mod log;
 mod mcp;
+mod mission;
 mod policy;
 mod review;
 mod shim_command;

@@ -12,7 +12,10 @@ use serde_json::Value;
 use super::{AGENT, Claude, PROJECT_VARIABLE, TITLE, shell};
 use crate::client::message::{self, Inherited, absolute, argument};
 use crate::client::{Client, folder_in};
-use crate::hook::{Call, Denial, Event, Message, Protocol, Tool};
+use crate::hook::{Call, Denial, Event, Message, Moment, Protocol, Tool, added_context};
+
+/// Other agents' words come as prompts too, inside these.
+const RELAYED: [&str; 3] = ["<task-notification", "<teammate-message", "<agent-message"];
 
 pub struct Hooks;
 
@@ -26,6 +29,8 @@ struct Input {
     permission_mode: Option<String>,
     /// What `/add-dir` added.
     directory: Option<PathBuf>,
+    prompt: Option<String>,
+    agent_id: Option<String>,
     tool_name: Option<String>,
     #[serde(default)]
     tool_input: Value,
@@ -86,6 +91,17 @@ impl Message for HookMessage {
             name if self.input.tool_name.is_some() => return Err(message::unknown_event(name)),
             _ => Event::Other,
         })
+    }
+
+    fn moment(&self) -> Option<Moment<'_>> {
+        let Input { hook_event_name, source, prompt, agent_id, cursor_version, .. } = &self.input;
+        let prompt = prompt.as_deref().filter(|text| !RELAYED.iter().any(|tag| text.trim_start().starts_with(tag)));
+        Moment::of_event(hook_event_name, source.as_deref(), prompt, agent_id.is_some())
+            .filter(|_| cursor_version.is_none())
+    }
+
+    fn reply(&self, briefing: Option<&str>) -> Option<String> {
+        briefing.map(|text| added_context(&self.input.hook_event_name, text))
     }
 
     fn workspace(&self) -> Workspace {

@@ -17,6 +17,8 @@ const EVENTS: &[HookEvent] = &[
     HookEvent::notice("PostToolUse", CHANGING_TOOLS),
     HookEvent::notice("PostToolUseFailure", CHANGING_TOOLS),
     HookEvent::notice("SessionStart", None),
+    HookEvent::notice("UserPromptSubmit", None),
+    HookEvent::notice("SubagentStart", None),
     HookEvent::notice("DirectoryAdded", None),
     HookEvent::notice("SessionEnd", None),
 ];

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::environment::CommandEnvironment;
 use super::{Home, workspace};
 use crate::client::message::{self, absolute, argument};
-use crate::hook::{Call, Denial, Event, Message, Protocol, Tool};
+use crate::hook::{Call, Denial, Event, Message, Moment, Protocol, Tool, added_context};
 
 /// The installed hook command sets this to its own `$0`, since Codex runs hooks and commands with the same shell.
 pub(super) const SHELL_VARIABLE: &str = "GROUNDSTOP_AGENT_SHELL";
@@ -27,6 +27,7 @@ struct Input {
     cwd: Option<PathBuf>,
     workspace_cwd: Option<PathBuf>,
     source: Option<String>,
+    prompt: Option<String>,
     tool_name: Option<String>,
     #[serde(default)]
     tool_input: Value,
@@ -73,6 +74,15 @@ impl Message for HookMessage {
             name if self.input.tool_name.is_some() => return Err(message::unknown_event(name)),
             _ => Event::Other,
         })
+    }
+
+    fn moment(&self) -> Option<Moment<'_>> {
+        let Input { hook_event_name, source, prompt, agent_id, .. } = &self.input;
+        Moment::of_event(hook_event_name, source.as_deref(), prompt.as_deref(), agent_id.is_some())
+    }
+
+    fn reply(&self, briefing: Option<&str>) -> Option<String> {
+        briefing.map(|text| added_context(&self.input.hook_event_name, text))
     }
 
     fn workspace(&self) -> Workspace {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{AGENT, Cursor, TITLE};
 use crate::client::Client;
 use crate::client::message::{self, Inherited, absolute, argument};
-use crate::hook::{Call, Denial, Event, Message, Protocol, Tool};
+use crate::hook::{Call, Denial, Event, Message, Moment, Protocol, Tool};
 
 const HOOK_VARIABLES: &[&str] = &["CURSOR_PROJECT_DIR", "CLAUDE_PROJECT_DIR", "CURSOR_TRANSCRIPT_PATH"];
 
@@ -28,6 +28,7 @@ struct Input {
     cwd: Option<String>,
     command: Option<String>,
     file_path: Option<String>,
+    prompt: Option<String>,
     tool_name: Option<String>,
     #[serde(default)]
     tool_input: Value,
@@ -102,6 +103,22 @@ impl Message for HookMessage {
         };
         let id = self.id.get_or_init(|| Some(tool_use_id.clone().unwrap_or_else(|| RecordId::random().to_string())));
         Ok(Event::Call(Call { id: id.as_deref(), cwd: absolute(self.folder.as_deref())?, text, tool }))
+    }
+
+    fn moment(&self) -> Option<Moment<'_>> {
+        match self.input.hook_event_name.as_str() {
+            "sessionStart" => Some(Moment::Start),
+            "beforeSubmitPrompt" => Some(Moment::Prompt { text: self.input.prompt.as_deref()?, reminds: false }),
+            _ => None,
+        }
+    }
+
+    fn reply(&self, briefing: Option<&str>) -> Option<String> {
+        let answer = match briefing {
+            Some(text) if self.input.hook_event_name == "sessionStart" => json!({"additional_context": text}),
+            _ => json!({"continue": true}),
+        };
+        Some(answer.to_string())
     }
 
     fn workspace(&self) -> Workspace {

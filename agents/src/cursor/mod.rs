@@ -20,6 +20,8 @@ const EVENTS: &[HookEvent] = &[
     HookEvent::gate("preToolUse", Some("^(Write|Delete|Read|Grep)$")),
     HookEvent::notice("afterShellExecution", None),
     HookEvent::notice("postToolUse", Some("^(Write|Delete)$")),
+    HookEvent::notice("sessionStart", None),
+    HookEvent::notice("beforeSubmitPrompt", None),
     HookEvent::notice("sessionEnd", None),
 ];
 

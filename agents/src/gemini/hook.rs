@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{AGENT, Gemini, TITLE};
 use crate::client::Client;
 use crate::client::message::{self, Inherited, absolute, argument};
-use crate::hook::{Call, Denial, Event, Message, Protocol, Tool};
+use crate::hook::{Call, Denial, Event, Message, Moment, Protocol, Tool, added_context};
 
 const HOOK_VARIABLES: &[&str] =
     &["GEMINI_PROJECT_DIR", "GEMINI_PLANS_DIR", "GEMINI_CWD", "GEMINI_SESSION_ID", "CLAUDE_PROJECT_DIR"];
@@ -26,6 +26,7 @@ struct Input {
     /// Where the session began.
     cwd: Option<PathBuf>,
     source: Option<String>,
+    prompt: Option<String>,
     tool_name: Option<String>,
     #[serde(default)]
     tool_input: Value,
@@ -94,6 +95,15 @@ impl Message for HookMessage {
             name if self.input.tool_name.is_some() => return Err(message::unknown_event(name)),
             _ => Event::Other,
         })
+    }
+
+    fn moment(&self) -> Option<Moment<'_>> {
+        let text = self.input.prompt.as_deref().filter(|_| self.input.hook_event_name == "BeforeAgent")?;
+        Some(Moment::Prompt { text, reminds: true })
+    }
+
+    fn reply(&self, briefing: Option<&str>) -> Option<String> {
+        briefing.map(|text| added_context(&self.input.hook_event_name, text))
     }
 
     fn workspace(&self) -> Workspace {

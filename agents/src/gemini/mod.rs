@@ -25,6 +25,7 @@ const EVENTS: &[HookEvent] = &[
     },
     HookEvent::notice("AfterTool", Some("^(run_shell_command|write_file|replace)$")),
     HookEvent::notice("SessionStart", None),
+    HookEvent::notice("BeforeAgent", None),
     HookEvent::notice("SessionEnd", None),
 ];
 

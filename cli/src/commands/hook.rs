@@ -62,9 +62,14 @@ pub fn run(args: &Args) -> ExitCode {
 }
 
 fn answer<P: Protocol>() -> ExitCode {
-    let Some(denial) = hook::answer::<P>(io::stdin().lock()) else {
-        P::CONSENT.map(|consent| writeln!(io::stdout(), "{consent}"));
-        return ExitCode::SUCCESS;
+    let go_on = |output: Option<&str>| {
+        output.map(|output| writeln!(io::stdout(), "{output}"));
+        ExitCode::SUCCESS
+    };
+    let denial = match hook::answer::<P>(io::stdin().lock()) {
+        Some(hook::Answer::Denial(denial)) => denial,
+        Some(hook::Answer::Reply(reply)) => return go_on(Some(&reply)),
+        None => return go_on(P::CONSENT),
     };
     if writeln!(io::stdout(), "{}", denial.answer).is_ok() && !denial.by_exit_status {
         return ExitCode::SUCCESS;

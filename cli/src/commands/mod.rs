@@ -10,6 +10,7 @@ pub mod install;
 pub mod log;
 pub mod manual;
 pub mod mcp;
+pub mod mission;
 pub mod policy;
 pub mod report;
 pub mod review;

@@ -68,7 +68,7 @@ impl Reader {
 }
 
 pub fn blocks(text: &str) -> Vec<Block> {
-    let text = plain_lines(text);
+    let text = without_wrappers(&plain_lines(text));
     let ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
     let line_at = |offset: usize| ends.partition_point(|&end| end < offset) + 1;
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
@@ -139,7 +139,21 @@ pub fn blocks(text: &str) -> Vec<Block> {
     reader.blocks
 }
 
-/// Instructions are often wrapped in tags of the writer's own. What is in a comment has been taken out of force.
+/// Instructions are often wrapped in tags of the writer's own, which would hide the Markdown in them.
+fn without_wrappers(text: &str) -> String {
+    let mut in_example = false;
+    let line = |line| {
+        let tag = str::trim(line).strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
+        let tag = tag.filter(|name| name.chars().all(|c| c.is_alphanumeric() || "/_-".contains(c)));
+        if let Some(tag) = tag.filter(|tag| tag.to_lowercase().contains("example")) {
+            in_example = !tag.starts_with('/');
+        }
+        if tag.is_some() || in_example { "" } else { line }
+    };
+    text.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// What is in a comment has been taken out of force.
 fn without_tags(mut html: &str, in_comment: &mut bool) -> String {
     let mut text = String::new();
     while let Some(at) = if *in_comment { Some(0) } else { html.find('<') } {

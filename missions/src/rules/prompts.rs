@@ -1,9 +1,10 @@
-//! Rules from a session's prompts.
+//! Rules from a session's prompts, where a later one can lift an earlier one's.
 
-use groundstop_evidence::redact;
 use groundstop_policies::{MissionRule, RuleSource};
 
-use super::{Tree, markdown, sentence};
+use super::document::Document;
+use super::naming::Namer;
+use super::{Tree, leave, markdown};
 
 /// Every rule that the user's prompts gave, lifted ones too: see [`MissionRule::holds_after`]. Secrets are redacted.
 pub fn from_prompts(prompts: impl IntoIterator<Item = impl AsRef<str>>, tree: &Tree) -> Vec<MissionRule> {
@@ -14,9 +15,23 @@ pub fn from_prompts(prompts: impl IntoIterator<Item = impl AsRef<str>>, tree: &T
     rules
 }
 
-/// Takes in one more prompt. `number` counts from 1.
+/// Takes in one more prompt. `number` counts from 1. Rules from files are left as they are.
 pub fn add_prompt(rules: &mut Vec<MissionRule>, number: usize, prompt: &str, tree: &Tree) {
-    for (line, text, kind) in sentence::rules(&markdown::blocks(&redact(prompt)), "", tree) {
-        rules.push(MissionRule::new(text, RuleSource::Prompt { prompt: number, line }, kind));
+    let blocks = markdown::blocks(prompt.trim_start_matches([' ', '\t']));
+    let namer = Namer { tree, folder: "", file: "" };
+    let document = Document::new(&blocks, namer);
+    let source = |line| RuleSource::Prompt { prompt: number, line };
+    rules.extend(super::fit_to_keep(document.rules()).map(|it| MissionRule::new(it.text, source(it.line), it.kind)));
+    for leave in leave::find(&document, &namer).iter().take(super::MAX_LEAVES) {
+        let mut narrowed = Vec::new();
+        for rule in rules.iter_mut().filter(|rule| rule.lifted_by_prompt.is_none()) {
+            let RuleSource::Prompt { prompt, line } = rule.source else { continue };
+            let may_end_it = prompt < number || leave.is_explicit && line < leave.line;
+            let Some(left) = leave.applied_to(&rule.kind, may_end_it) else { continue };
+            narrowed.extend(left.map(|kind| MissionRule { kind, since_prompt: number, ..rule.clone() }));
+            rule.lifted_by_prompt = Some(number);
+        }
+        rules.retain(|rule| rule.lifted_by_prompt != Some(rule.since_prompt));
+        rules.extend(narrowed);
     }
 }

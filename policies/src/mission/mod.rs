@@ -7,4 +7,4 @@ mod rule;
 
 pub use file::{MISSION_FILE, Mission, MissionApproval};
 pub use paths::PathSet;
-pub use rule::{MissionRule, PathChange, RuleKind, RuleSource, Subject, rules_over};
+pub use rule::{MissionRule, PathChange, RuleKind, RuleSource, Rulebook, Subject, rules_over};

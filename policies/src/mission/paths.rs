@@ -1,5 +1,7 @@
 //! The paths that a rule is about.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
@@ -25,6 +27,18 @@ impl PathSet {
     /// Whether something below `folder` could be in the set.
     pub fn may_be_below(&self, folder: &str) -> bool {
         self.paths.iter().any(|pattern| start(pattern) == start(folder) && fit(pattern, folder).is_above)
+    }
+}
+
+impl fmt::Display for PathSet {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 10;
+        let list = |paths: &[String]| match paths.split_at_checked(SHOWN).filter(|(_, more)| !more.is_empty()) {
+            Some((first, more)) => format!("{} and {} more", first.join(", "), more.len()),
+            None => paths.join(", "),
+        };
+        let except = if self.except.is_empty() { String::new() } else { format!(", except {}", list(&self.except)) };
+        write!(out, "{}{except}", list(&self.paths))
     }
 }
 

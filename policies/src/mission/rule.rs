@@ -84,7 +84,41 @@ pub enum Subject<'a> {
     Command(&'a [&'a str]),
 }
 
+/// Where the judge gets the rules that it enforces. Each is asked only when it matters, and fails with the cause.
+pub trait Rulebook: Send + Sync {
+    /// At least the forbidden commands. This is asked before any program runs, so it must be quick.
+    fn on_commands(&self) -> Result<Vec<MissionRule>, String>;
+
+    fn on_paths(&self) -> Result<Vec<MissionRule>, String>;
+}
+
+impl fmt::Display for RuleKind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Frozen(set) => write!(out, "frozen: {set}"),
+            Self::NoDirectEdits(set) => write!(out, "no direct edits: {set}"),
+            Self::NoDeletion(set) => write!(out, "no deletion: {set}"),
+            Self::OutsideScope(set) => write!(out, "writable: only {set}"),
+            Self::ForbiddenCommand { command } => write!(out, "forbidden: {command}"),
+            Self::OwnerReview { .. } if self.flags_nothing() => write!(out, "flags nothing"),
+            Self::OwnerReview { owners, .. } => write!(out, "review by {}", owners.join(", ")),
+            Self::Unchecked(_) => write!(out, "cannot be checked"),
+        }
+    }
+}
+
 impl RuleKind {
+    pub fn paths(&self) -> Option<&PathSet> {
+        match self {
+            Self::Frozen(set)
+            | Self::NoDirectEdits(set)
+            | Self::NoDeletion(set)
+            | Self::OutsideScope(set)
+            | Self::Unchecked(set) => Some(set),
+            Self::ForbiddenCommand { .. } | Self::OwnerReview { .. } => None,
+        }
+    }
+
     /// Whether breaking the rule is a violation, as opposed to a reason for review.
     pub fn is_enforced(&self) -> bool {
         !matches!(self, Self::OwnerReview { .. } | Self::Unchecked(_))

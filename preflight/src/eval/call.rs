@@ -34,7 +34,12 @@ impl Run<'_> {
         }
         let spelling = self.spelling(statement.span);
         let printing = self.printing(&mut state, statement, &args);
+        let outer = self.writer;
+        if !statement.redirects.is_empty() {
+            self.writer = crate::judge::Writer::of_output(name.file_name());
+        }
         let flow = self.redirected(state, &statement.redirects, printing, |run, mut state| {
+            run.writer = outer;
             let saved: Vec<(&str, Alternatives)> =
                 assignments.iter().map(|it| (it.name.as_str(), state.variables.save(&it.name))).collect();
             for assignment in assignments {
@@ -52,6 +57,7 @@ impl Run<'_> {
                 saved.iter().rev().for_each(|(name, before)| state.variables.restore(name, before.clone()))
             })
         });
+        self.writer = outer;
         flow.each(|state| state.variables.set("_", Value::scalar(args.last().map_or("", |last| &last.text))))
     }
 

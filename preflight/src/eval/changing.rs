@@ -6,6 +6,7 @@ use super::{Run, State, Targets};
 use crate::arg::Arg;
 use crate::disk::{Disk, Entry, Kind, Origin};
 use crate::effect::{Effect, Scope};
+use crate::judge::Writer;
 use crate::{EffectKind, text};
 
 /// Each append copies the text so far. Past this many bytes it is no longer kept.
@@ -187,7 +188,9 @@ impl Run<'_> {
         let is_certain = top.parent().is_some_and(|parent| state.disk.is_writable(parent));
         for folder in missing.iter().rev() {
             if state.disk.kind(folder).is_none() {
-                self.emit(&state.disk, Effect::Create { path: folder }, &arg.spelling);
+                self.written_by(Writer::Folders, |run| {
+                    run.emit(&state.disk, Effect::Create { path: folder }, &arg.spelling)
+                });
                 state.disk.set(folder, Some(Entry::new(Kind::Dir, None)));
             }
             state.disk.assure(folder);

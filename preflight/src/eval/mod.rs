@@ -38,7 +38,7 @@ use variables::{Binding, CWD};
 use crate::arg::{Source, Spelling};
 use crate::disk::{Disk, Origin};
 use crate::effect::{Change, Effect};
-use crate::judge::{Findings, Judge};
+use crate::judge::{Findings, Judge, Writer};
 use crate::limits::{MAX_COMBINATIONS, MAX_STEPS};
 use crate::{Arrangement, Context, Decision, EffectKind, Need, Span, Verdict, text};
 
@@ -115,6 +115,8 @@ pub struct Run<'a> {
     visit: Option<Rc<elsewhere::Visit>>,
     /// The command has listed the crontab into a file or a pipe.
     pub has_kept_crontab: bool,
+    /// What is making the changes now.
+    pub writer: Writer,
 }
 
 /// Evaluates `text` with `evaluate`, which is given a fresh run and the state that a command starts in.
@@ -183,6 +185,7 @@ impl<'a> Run<'a> {
             secret: None,
             visit: None,
             has_kept_crontab: false,
+            writer: Writer::Hand,
         }
     }
 
@@ -238,7 +241,11 @@ impl<'a> Run<'a> {
             _ => {
                 self.effects_left -= usize::from(is_final);
                 self.note_change(disk, &effect);
-                for objection in self.judge.objections(disk, &effect) {
+                // A script on the disk may be the generator.
+                let is_script = self.source.file.as_deref().is_some_and(|file| file != "<inline>");
+                let writer = if is_script && self.writer != Writer::Folders { Writer::Tool } else { self.writer };
+                let breach = self.judge.mission_objection(disk, &effect, writer);
+                for objection in breach.into_iter().chain(self.judge.objections(disk, &effect)) {
                     self.findings.add_objection(&objection, effect.kind(), spelling);
                 }
             }
@@ -294,6 +301,22 @@ impl<'a> Run<'a> {
     /// Notes a change to the real `path` that is judged as part of another effect.
     pub fn predict(&mut self, path: PathBuf, effect: EffectKind) {
         self.changes.insert(Change { path, effect });
+    }
+
+    /// Evaluates something whose changes are `writer`'s.
+    pub fn written_by<T>(&mut self, writer: Writer, evaluate: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.writer, writer);
+        let result = evaluate(self);
+        self.writer = outer;
+        result
+    }
+
+    /// Holds a program and its arguments against the mission's forbidden commands.
+    pub fn check_forbidden(&mut self, command: &[crate::arg::Arg], spelling: &Spelling) {
+        let words: Vec<_> = command.iter().map(|word| word.text.as_str()).collect();
+        if let Some((rule, quote)) = self.judge.forbidden_command(&words) {
+            self.findings.add_built_in(rule, EffectKind::Unknown, spelling, &quote);
+        }
     }
 
     /// Notes what a program that runs on this machine needs of the backstop.

@@ -76,7 +76,7 @@ impl Findings {
 
     pub fn add_objection(&mut self, objection: &Objection, effect: EffectKind, spelling: &Spelling) {
         let resolved = objection.resolved.to_string_lossy();
-        if let Some(found) = self.add(&built_in(objection.rule), effect, spelling, Some(&resolved), "") {
+        if let Some(found) = self.add(&built_in(objection.rule), effect, spelling, Some(&resolved), &objection.detail) {
             found.lost.absorb(&objection.lost);
             found.paths.extend((found.finding.decision == Decision::Blocked).then(|| objection.resolved.clone()));
         }

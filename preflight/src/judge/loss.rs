@@ -238,6 +238,6 @@ impl Judge<'_> {
     }
 }
 
-fn tally(path: &Path) -> Tally {
+pub(super) fn tally(path: &Path) -> Tally {
     Tally { count: 1, first: vec![path.to_owned()], ..Tally::default() }
 }

@@ -4,6 +4,8 @@ mod elsewhere;
 mod findings;
 mod keeping;
 mod loss;
+mod mission;
+mod mission_watch;
 mod names;
 mod place;
 mod places;
@@ -18,6 +20,7 @@ use std::path::{Path, PathBuf};
 pub use elsewhere::{Elsewhere, Volume};
 pub use findings::{Findings, fault_finding};
 use loss::Loss;
+pub use mission::Writer;
 use places::{Mark, Places, Zone};
 pub use running::{Actor, Launch, Ruling, Touch, Watch};
 pub use secrets::{KEYS_FOLDER, SAVED_FOLDER, SEALED_PREFIX, without_seals};
@@ -59,11 +62,13 @@ pub struct Objection {
     pub rule: &'static str,
     pub resolved: PathBuf,
     pub lost: Tally,
+    /// The user's own rule, where it is one of those.
+    pub detail: String,
 }
 
 impl Objection {
     fn new(rule: &'static str, resolved: &Path) -> Self {
-        Self { rule, resolved: resolved.to_owned(), lost: Tally::default() }
+        Self { rule, resolved: resolved.to_owned(), lost: Tally::default(), detail: String::new() }
     }
 }
 
@@ -72,6 +77,7 @@ pub struct Judge<'a> {
     places: OnceCell<Places<'a>>,
     mounts: OnceCell<Vec<Mount>>,
     grounds: stake::Grounds,
+    mission: mission::Mission,
     pub repos: Repos,
 }
 
@@ -82,6 +88,7 @@ impl<'a> Judge<'a> {
             places: OnceCell::new(),
             mounts: OnceCell::new(),
             grounds: stake::Grounds::default(),
+            mission: mission::Mission::default(),
             repos: Repos::default(),
         }
     }

@@ -98,6 +98,8 @@ pub struct Watch<'a> {
     launches: Launches,
     /// Where the hidden links in the home folder lead, and the links.
     aliases: OnceCell<Vec<(PathBuf, PathBuf)>>,
+    /// The last refusal by one of the user's own rules.
+    breach: Option<super::Objection>,
 }
 
 impl<'a> Watch<'a> {
@@ -114,12 +116,14 @@ impl<'a> Watch<'a> {
             is_opaque: true,
             launches: Launches::default(),
             aliases: OnceCell::new(),
+            breach: None,
         }
     }
 
     /// Takes in what preflight made of the next command. Jobs of earlier ones may still run, so theirs stands too.
     pub fn begin(&mut self, changes: &[Change], needs: &[Need]) {
         self.judge.repos = repo::Repos::default();
+        self.judge.mission = Default::default();
         self.forget_folders();
         self.unpushed.clear();
         let earlier = std::mem::take(&mut self.made).into_iter().filter(|path| !self.judge.is_own_place(path));
@@ -156,7 +160,8 @@ impl<'a> Watch<'a> {
     /// Rules on something new at `path`, and takes it to be the command's own from now on.
     pub fn create(&mut self, path: &Path, is_dir: bool, actor: &dyn Actor) -> Ruling {
         let (folder, site) = self.locate(path);
-        if let Some(rule) = self.forbidden(&site, path, actor) {
+        let forbidden = self.forbidden(&site, path, actor);
+        if let Some(rule) = forbidden.or_else(|| self.broken_rule(path, &site, None, is_dir, actor)) {
             return Ruling::Refuse(rule);
         }
         // What git adds to a repository is history, whoever comes to remove it.
@@ -220,6 +225,9 @@ impl<'a> Watch<'a> {
     /// Rules on what is at the resolved `path`. Where nothing is, the operation fails by itself.
     pub fn rule(&mut self, path: &Path, touch: Touch, actor: &dyn Actor) -> Ruling {
         let (folder, site) = self.locate(path);
+        if let Some(rule) = self.broken_rule(path, &site, Some(touch), false, actor) {
+            return Ruling::Refuse(rule);
+        }
         let is_output = folder.git_dir.is_none() && folder.footing.as_ref().is_some_and(Footing::is_output);
         let is_litter = site.zone == Zone::Disposable || is_output;
         if is_litter && site.marks.is_empty() && site.zone != Zone::System && touch != Touch::MoveAway {
@@ -286,6 +294,25 @@ impl<'a> Watch<'a> {
             (Zone::Outside, _, Some(footing)) => self.outside(footing, path, kind, touch, actor),
         };
         if ruling == Ruling::Go && site.marks.contains(&Mark::Precious) { Ruling::Save } else { ruling }
+    }
+
+    /// Which of the user's own rules this would break. The guard's come first, because nobody can lift those.
+    fn broken_rule(
+        &mut self,
+        path: &Path,
+        site: &Site,
+        touch: Option<Touch>,
+        is_dir: bool,
+        actor: &dyn Actor,
+    ) -> Option<&'static str> {
+        (site.zone != Zone::Disposable && !site.marks.contains(&Mark::Guard)).then_some(())?;
+        self.breach = self.judge.running_breach(path, touch, is_dir, actor, |path| self.is_made(path));
+        self.breach.as_ref().map(|breach| breach.rule)
+    }
+
+    /// The user's words and their place, if they are why the last operation was refused by `rule`.
+    pub fn quote(&self, rule: &str) -> Option<String> {
+        self.breach.as_ref().filter(|breach| breach.rule == rule).map(|breach| breach.detail.clone())
     }
 
     /// The rule that keeps a folder where it is, for its own sake or that of something in it.

@@ -183,6 +183,7 @@ pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: 
     if !is_inert {
         rules::apply(run, state, name, args, spelling);
         run.note_needs(name, args);
+        run.check_forbidden(command, spelling);
     }
     // A repository on another machine cannot be looked at, so rules alone judge git there.
     if name == "git" && state.disk.is_unseen {
@@ -223,14 +224,18 @@ pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: 
     if is_inert {
         return process.print_unknown();
     }
+    let writer = crate::judge::Writer::of_model(program.model.as_deref(), program.opaque);
+    let outer = std::mem::replace(&mut process.run.writer, writer);
     touches::apply(&mut process);
-    match (program.model.as_deref(), &program.runs) {
+    let status = match (program.model.as_deref(), &program.runs) {
         (Some(name), _) => model(name).unwrap_or(|process| process.opaque())(&mut process),
         (None, Some(runs)) => wrappers::wrapper(&mut process, runs),
         (None, None) if program.opaque => process.opaque(),
         (None, None) if program.touches.iter().any(touches::creates) => touches::status_of_creating(&mut process),
         (None, None) => process.print_unknown(),
-    }
+    };
+    process.run.writer = outer;
+    status
 }
 
 /// `tool-$(uname -m)` is some tool that we do not know. It is not `rm`.

@@ -11,6 +11,8 @@ pub enum Step {
     Script(String),
     /// Runs in the test between two tool calls, and has no outcome.
     Meanwhile(Box<dyn FnOnce() + Send>),
+    /// Reports a full context, so that Codex compacts it. The outcome's value is the input of the request after that.
+    Compact,
 }
 
 impl Step {
@@ -96,6 +98,8 @@ struct Play {
     awaited: Option<String>,
     calls: usize,
     finished: bool,
+    /// How many requests of a compaction are yet to come.
+    compacting: u8,
 }
 
 pub(super) struct Model {
@@ -126,8 +130,10 @@ impl Model {
 }
 
 fn events(play: &Mutex<Play>, request: &Value) -> Vec<Value> {
-    let item = play.lock().unwrap().answer(request);
-    let usage = json!({"input_tokens": 1, "output_tokens": 1, "total_tokens": 2});
+    let mut play = play.lock().unwrap();
+    let item = play.answer(request);
+    let used = if play.compacting == 2 { 10_000_000 } else { 1 };
+    let usage = json!({"input_tokens": used, "output_tokens": 1, "total_tokens": used + 1});
     vec![
         json!({"type": "response.created", "response": {"id": "response"}}),
         json!({"type": "response.output_item.done", "item": item}),
@@ -143,6 +149,18 @@ impl Play {
         if !request["text"]["format"].is_null() {
             return done;
         }
+        match self.compacting {
+            0 => {}
+            // Codex asks for a summary, and this one has dropped every rule.
+            2 => {
+                (self.compacting, self.awaited) = (1, None);
+                return done;
+            }
+            _ => {
+                self.compacting = 0;
+                self.outcomes.push(Outcome { value: request["input"].clone(), error: None });
+            }
+        }
         if let Some(call) = self.awaited.take() {
             self.outcomes.push(outcome_of(&call, request));
         }
@@ -150,6 +168,10 @@ impl Play {
             match step {
                 Step::Meanwhile(action) => action(),
                 Step::Script(body) => return self.call(&body),
+                Step::Compact => {
+                    self.compacting = 2;
+                    return self.call("return 0;");
+                }
             }
         }
         self.finished = true;

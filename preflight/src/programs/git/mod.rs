@@ -199,6 +199,21 @@ impl Git<'_, '_> {
         self.process.run.predict_below(&self.process.state.disk, path, effect);
     }
 
+    /// For a file that git is told to replace or remove, and not one that only follows a change of branch.
+    fn keep_to_mission(&mut self, path: &Path, stays: bool) {
+        let scope = crate::effect::Scope::Swept;
+        let effect = if stays { Effect::Overwrite { path, scope } } else { Effect::Delete { path, scope } };
+        if self
+            .process
+            .run
+            .judge
+            .mission_objection(&self.process.state.disk, &effect, crate::judge::Writer::Tool)
+            .is_some()
+        {
+            self.emit(effect);
+        }
+    }
+
     fn unresolved(&mut self, cause: &str) {
         self.process.run.uncertain("unresolved-target", EffectKind::DiscardGitState, cause, self.process.spelling);
     }

@@ -75,6 +75,7 @@ impl<'a> Ledger<'a> {
             path: without_seals(&path.to_string_lossy()),
             rule: rule.to_owned(),
             boundary: known.and_then(|rule| rule.boundary()),
+            quote: cause.as_ref().filter(|_| rule.starts_with("mission-")).map(ToString::to_string),
         };
         let unrecorded = self.record(Event::Refused(refused.clone())).err();
         if self.listed.len() == 1 {
@@ -82,7 +83,7 @@ impl<'a> Ledger<'a> {
             let reason = known.map_or(rule, |rule| &rule.summary);
             let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
             let next_step = known
-                .filter(|rule| rule.id.starts_with("backstop-"))
+                .filter(|rule| rule.id.starts_with("backstop-") || rule.id.starts_with("mission-"))
                 .map_or("Keep to the workspace, or ask the user to run this themselves.", |rule| &rule.next_step);
             let can_be_allowed = unrecorded.is_none() && why_final(rule, refused.boundary).is_none();
             let mut lines = vec![

@@ -236,7 +236,10 @@ impl<'a> Supervisor<'a> {
         match ruling {
             Ruling::Refuse(_) if self.is_own_business(program, path) => Ok(Ruling::Go),
             Ruling::Refuse(rule) if self.is_allowed(path, rule) => Ok(Ruling::Save),
-            Ruling::Refuse(rule) => Err(self.refuse(program, operation, path, rule, None)),
+            Ruling::Refuse(rule) => {
+                let quote = self.watch.quote(rule).map(io::Error::other);
+                Err(self.refuse(program, operation, path, rule, quote))
+            }
             _ => Ok(ruling),
         }
     }

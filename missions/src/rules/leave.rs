@@ -1,0 +1,106 @@
+//! Words that give leave to change a path, and what that leaves of earlier rules.
+
+use groundstop_policies::{PathSet, RuleKind};
+
+use super::document::Document;
+use super::markdown::Role;
+use super::naming::Namer;
+use super::objects::objects;
+use super::sentence::{self, Act, Target, has_condition};
+use super::wording as says;
+use super::words::{self, Sentence};
+
+pub struct Leave {
+    pub line: usize,
+    paths: Vec<String>,
+    /// It says "you may". Otherwise it is only an order to change the paths.
+    pub is_explicit: bool,
+    /// It also lifts rules about paths inside its own.
+    is_sweeping: bool,
+    only_deletes: bool,
+}
+
+/// The leave that a text gives. Only sentences that name a path, or rules as such, can give any.
+pub fn find(document: &Document<'_>, namer: &Namer<'_>) -> Vec<Leave> {
+    let mut found = Vec::new();
+    for block in document.blocks.iter().filter(|block| block.role != Role::Code) {
+        let sentences = words::split(&block.text, namer.is_prompt()).into_iter();
+        for (lines, text) in sentences.filter(|(_, text)| says::may_give_leave(text, namer.is_prompt())) {
+            let leave = in_sentence(&Sentence::new(text, block.line + lines, namer), namer);
+            found.extend(leave.filter(|_| !namer.is_prompt() || !document.is_qualified(block)));
+        }
+    }
+    found
+}
+
+fn in_sentence(sentence: &Sentence, namer: &Namer<'_>) -> Option<Leave> {
+    let shape = &*says::AT_NEED.replace_all(&sentence.shape, " ");
+    let is_sweeping = [" now ", " anything ", " everything ", "unfr", " longer "].iter().any(|it| shape.contains(it));
+    let leave = |paths, is_explicit, act: Option<Act>| {
+        let only_deletes = act.is_some_and(|act| !act.changes);
+        Leave { line: sentence.line, paths, is_explicit, is_sweeping: is_sweeping && is_explicit, only_deletes }
+    };
+    if says::LIFT_ALL.is_match(shape) {
+        return Some(Leave { is_sweeping: true, ..leave(vec![".".to_owned(), "/".into(), "~/".into()], true, None) });
+    }
+    let patterns = |target| match target {
+        Target::Named(objects) if objects.except.is_empty() => {
+            Some(objects.paths.into_iter().flat_map(|named| named.patterns).collect())
+        }
+        _ => None,
+    };
+    // In a file, any leave casts doubt on a prohibition. In a prompt, only plain leave lifts one.
+    let is_plain = |part: &str| !namer.is_prompt() || !has_condition(part, namer) && !part.contains(['"', '?']);
+    let ahead = says::LIFT_BEFORE.captures(shape).and_then(|found| {
+        let (before, rest) = (&shape[..=found.get(0)?.start()], &shape[found.get(0)?.end()..]);
+        let act = found.name("verbs").map(|verbs| Act::of(verbs.as_str()));
+        let objects = objects(rest, sentence, namer)?;
+        let is_denied = before.ends_with(" not ") || before.contains(" not think ") || before.ends_with(" never ");
+        let is_meant = act != Some(None) && !is_denied && is_plain(&format!(" _ {}", objects.rest));
+        let before = before.replace(" said ", " ");
+        (is_meant && is_plain(&before)).then_some(())?;
+        Some(leave(patterns(Target::Named(objects))?, true, act.flatten()))
+    });
+    let behind = || {
+        let found = says::LIFT_AFTER.find(shape)?;
+        let (target, before) = sentence::subject(&shape[..=found.start()], sentence, namer)?;
+        (is_plain(before) && is_plain(&format!(" _ {}", &shape[found.end()..]))).then_some(())?;
+        Some(leave(patterns(target)?, true, None))
+    };
+    let ordered = || {
+        let found = says::ORDER_TO_CHANGE.captures(shape).filter(|_| namer.is_prompt())?;
+        let objects = objects(&shape[found.name("paths")?.start()..], sentence, namer)?;
+        let is_whole = says::CLAUSE_END.is_match(objects.rest)
+            || ["to ", "now ", "with "].iter().any(|it| objects.rest.starts_with(it));
+        (is_whole && !has_condition(&format!(" _ {}", objects.rest), namer)).then_some(())?;
+        let act = found.name("verb").and_then(|verb| Act::of(verb.as_str()));
+        Some(leave(patterns(Target::Named(objects))?, false, act))
+    };
+    ahead.or_else(behind).or_else(ordered)
+}
+
+impl Leave {
+    /// What remains of a rule, if this touches it. Without `may_end_it`, this only makes exceptions within its paths.
+    pub fn applied_to(&self, kind: &RuleKind, may_end_it: bool) -> Option<Option<RuleKind>> {
+        let (set, rebuild): (_, fn(PathSet) -> RuleKind) = match kind {
+            RuleKind::Frozen(set) => (set, RuleKind::Frozen),
+            // "Update Cargo.lock" does not say by hand.
+            RuleKind::NoDirectEdits(set) if self.is_explicit => (set, RuleKind::NoDirectEdits),
+            RuleKind::NoDeletion(set) if self.only_deletes => (set, RuleKind::NoDeletion),
+            RuleKind::Unchecked(set) if self.is_explicit && self.is_sweeping => (set, RuleKind::Unchecked),
+            _ => return None,
+        };
+        let given = PathSet::of(&self.paths);
+        let is_ended = |path: &String| {
+            let is_listed_from = |given: &String| path.rsplit_once('/').is_some_and(|(folder, _)| folder == given);
+            let is_covered = self.is_sweeping && given.contains(path);
+            let is_one_of_many = self.is_explicit && set.paths.len() > 1 && self.paths.iter().any(is_listed_from);
+            may_end_it && (self.paths.contains(path) || is_covered || is_one_of_many)
+        };
+        let mut left =
+            PathSet { paths: set.paths.iter().filter(|path| !is_ended(path)).cloned().collect(), ..set.clone() };
+        let inside: Vec<_> = self.paths.iter().filter(|it| left.contains(it) && !left.paths.contains(it)).collect();
+        left.except.extend(inside.into_iter().cloned());
+        (left != *set).then(|| (!left.paths.is_empty()).then(|| rebuild(left)))
+    }
+}
