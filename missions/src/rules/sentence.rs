@@ -40,7 +40,7 @@ impl Act {
 
     /// By the first of these groups that matched.
     pub fn matched(found: &Captures<'_>) -> Option<Self> {
-        let verbs = ["verbs", "gerunds", "nouns"].iter().find_map(|name| found.name(name));
+        let verbs = ["verbs", "gerunds", "nouns", "acts"].iter().find_map(|name| found.name(name));
         let state = found.name("state").map_or("", |state| state.as_str().trim_end());
         let (is_loose, only_existing) = (is_one_of("read-only immutable", state), state == "immutable");
         verbs.map_or(Some(Self { is_loose, only_existing, ..Self::ANY }), |verbs| Self::of(verbs.as_str()))

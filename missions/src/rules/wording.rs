@@ -119,7 +119,7 @@ const SIGNS: &str = "not|n't|n’t|dont|never|no |avoid|only|forbid|prohibit|dis
     touch|immutable|unchanged|unmodified|alone|as is|as-is|as it is|as they are|intact|without|ask|approv|protected|\
     stay |keep |preserve|instead of|hands|refrain|permission";
 /// Prohibitions in other languages are only listed.
-const FOREIGN_SIGNS: &str = "禁止|不要|请勿|不得|严禁|不可|ないで|しない|금지|마세요|않는다|niemals|nicht ändern|\
+const FOREIGN_SIGNS: &str = "禁止|只读|不要|请勿|不得|严禁|不可|ないで|しない|금지|마세요|않는다|niemals|nicht ändern|\
     nicht bearbeiten|nunca|no modifi|no edit|no toqu|não |jamais|ne pas |никогда|нельзя|запрещ";
 
 pub fn may_forbid(text: &str) -> bool {
@@ -146,7 +146,7 @@ wordings! {
     FORBIDS = r"(?:^|[,;:—(|]| and| but| so| then| you| agents?| we) (?:do not|never|avoid) "
         r"| (?:must|should|shall|may) (?:not|never) | you can not | not to | «banned»| off-limits | hands off "
         r"|(?:^|[,;:—(|]| is| are| as| remains?) (?:«frozen»|protected )| (?:leave|keep|remain|stay) .*(?:«same»|alone |intact )"
-        r"| (?:stay|keep) (?:out of|away from) | no (?:\S+ )?(?:changes|edits|modifications|touching|editing) "
+        r"| (?:stay|keep) (?:out of|away from) | no (?:\S+ )?(?:changes|edits|modifications|touching|editing|modifying|changing) "
         r"| only (?:edit|modify|change|touch|work|write\S*) | (?:edit|modify|change|touch|work) (?:\S+ )?only "
         r"| ask (?:\S+ ){0,3}(?:before|first) | (?:requires?|needs?|without) (?:\S+ ){0,2}(?:approval|permission) "
         r"| without (?:touch|modify|chang|edit|alter)ing |^ (?:freeze|preserve) P| instead of (?:manually |hand-)?editing | keep .* out of | can not be (?:edited|modified|changed) ";
@@ -155,7 +155,7 @@ wordings! {
     BAN_BEFORE = r" (?:«agent»?«never»(?:: )?(?P<verbs>«verbs»)"
         r"|(?P<soft>avoid |without )(?P<gerunds>«verbs»)"
         r"|(?:make )?no (?P<nouns>(?:manual |direct )?(?:changes|edits|modifications) )(?:are allowed )?(?:to |in |under |inside |«end»)"
-        r"|no touching |hands off |(?:stay|keep) (?:out of|away from) |(?P<order>freeze ))";
+        r"|no (?P<acts>(?:touching|modifying|editing|changing) )|hands off |(?:stay|keep) (?:out of|away from) |(?P<order>freeze ))";
     /// It comes in two parts, on either side of what it is about.
     BAN_AROUND = r" (?:(?:leave|keep) (?P<kept>.+?)(?:«same»|alone )|(?:treat|consider) (?P<treated>.+?)(?:as )?«frozen»(?:reference )?"
         r"|(?:any )?(?P<nouns>(?:manual |direct )?(?:changes|edits|modifications|editing|modifying|changing) )(?:to |in |under |of )?(?P<changed>.+?)(?:is|are) «banned»)";

@@ -10,10 +10,10 @@ use super::briefing::briefing;
 /// Brings the session's rules up to date, and returns the hook's output, if it has any.
 pub(crate) fn follow(agent: &str, message: &impl Message) -> Option<String> {
     let moment = message.moment()?;
+    // At other moments nothing is lost: the files are read again before the first change.
     let briefing = updated(agent, message, &moment).unwrap_or_else(|error| {
-        Some(format!(
-            "Groundstop could not keep the user's rules, so tell the user to run `groundstop doctor`: {error}"
-        ))
+        let told = format!("Groundstop could not keep this prompt's rules. Ask the user to run `groundstop doctor`: {error}");
+        matches!(moment, Moment::Prompt { .. }).then_some(told)
     });
     message.reply(briefing.as_deref())
 }
