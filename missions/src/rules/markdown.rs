@@ -25,9 +25,13 @@ pub struct Block {
     pub is_quoted: bool,
 }
 
-/// With no byte order mark, and one kind of line end and of space.
+/// With no byte order mark or terminal colours, and one kind of line end and of space.
 pub fn plain_lines(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace(['\u{a0}', '\u{202f}'], " ")
+    let mut parts = text.trim_start_matches('\u{feff}').split("\x1b[");
+    let first = parts.next();
+    let uncoloured = parts.map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';'));
+    let text: String = first.into_iter().chain(uncoloured.map(|part| part.strip_prefix('m').unwrap_or(part))).collect();
+    text.replace("\r\n", "\n").replace('\r', "\n").replace(['\u{a0}', '\u{202f}'], " ")
 }
 
 #[derive(Default)]

@@ -70,6 +70,7 @@ fn a_nested_file_speaks_of_its_own_folder() {
     ] {
         assert_eq!(summary(&from_instructions("billing/AGENTS.md", text, &tree())), wanted, "{text}");
     }
+    assert_eq!(summary(&from_prompts(["\x1b[1;32mNever touch docs/.\x1b[0m"], &tree())), "frozen docs");
     assert_eq!(summary(&from_instructions(".claude/CLAUDE.md", "Never touch `docs/`.", &tree())), "frozen docs");
 }
 
