@@ -64,7 +64,9 @@ enum Action {
     #[command(after_help = "Examples:\n  groundstop mission approve")]
     Approve,
     /// Exit 0 only if the mission is approved, by this machine's key or one given
-    #[command(after_help = "Examples:\n  groundstop mission check --key 3b6a27bcceb6a42d62a3a8d02a6f0d73653215771de243a63ac048a18b59da29")]
+    #[command(
+        after_help = "Examples:\n  groundstop mission check --key 3b6a27bcceb6a42d62a3a8d02a6f0d73653215771de243a63ac048a18b59da29"
+    )]
     Check,
     /// Delete the mission and take it out of force
     #[command(after_help = "Examples:\n  groundstop mission end")]

@@ -12,7 +12,8 @@ pub(crate) fn follow(agent: &str, message: &impl Message) -> Option<String> {
     let moment = message.moment()?;
     // At other moments nothing is lost: the files are read again before the first change.
     let briefing = updated(agent, message, &moment).unwrap_or_else(|error| {
-        let told = format!("Groundstop could not keep this prompt's rules. Ask the user to run `groundstop doctor`: {error}");
+        let told =
+            format!("Groundstop could not keep this prompt's rules. Ask the user to run `groundstop doctor`: {error}");
         matches!(moment, Moment::Prompt { .. }).then_some(told)
     });
     message.reply(briefing.as_deref())
