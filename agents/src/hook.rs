@@ -72,6 +72,11 @@ pub trait Message {
     /// The agent's settings that keep the guard in place.
     fn guard_paths(&self) -> Vec<PathBuf>;
 
+    /// Whether `verify` has work at this event. It has only for agents whose transcripts it reads.
+    fn milestone(&self) -> Option<Milestone<'_>> {
+        None
+    }
+
     /// Whether the agent's commands go on to the shim, which then needs a relay.
     fn is_routed(&self) -> bool;
 
@@ -169,4 +174,22 @@ pub enum Tool {
     Delete,
     /// Shows the model what is in a file, or under a folder.
     Read,
+}
+
+pub enum Milestone<'a> {
+    /// A session that has done nothing yet.
+    Fresh,
+    /// The agent has ended its turn.
+    Stop { transcript: Option<&'a std::path::Path> },
+}
+
+impl<'a> Milestone<'a> {
+    /// The events that Codex and Claude Code share.
+    pub(crate) fn of_event(name: &str, source: Option<&str>, transcript: Option<&'a std::path::Path>) -> Option<Self> {
+        match name {
+            "SessionStart" if !matches!(source, Some("compact" | "resume")) => Some(Self::Fresh),
+            "Stop" => Some(Self::Stop { transcript }),
+            _ => None,
+        }
+    }
 }

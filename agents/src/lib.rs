@@ -10,3 +10,4 @@ pub mod hook;
 pub mod route;
 pub mod setup;
 pub mod shell;
+pub mod transcript;

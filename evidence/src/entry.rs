@@ -106,6 +106,8 @@ pub enum Event {
     Override {},
     /// The user allowed what was stopped. Both that record and the approval's own have this.
     Approval(Approval),
+    /// The user decided on a report of `verify`.
+    Review(Review),
     /// The action got past a block.
     Allowed(Leave),
     Outcome(Outcome),
@@ -148,6 +150,13 @@ impl Event {
     pub fn is_housekeeping(&self) -> bool {
         matches!(self, Self::Expired { .. } | Self::HeadLost {})
     }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Review {
+    /// The report's id, which is the hash of its facts.
+    pub report: String,
+    pub accepted: bool,
 }
 
 /// The part of the guard that saw an action.

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Approval, Entry, Event, Judgement, Layer, Leave, Outcome, Protection, RecordId, Refused};
+use crate::{Approval, Entry, Event, Judgement, Layer, Leave, Outcome, Protection, RecordId, Refused, Review};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Record {
@@ -37,6 +37,9 @@ pub struct Record {
     /// The user's latest approval of this record. If the ids are the same, this record is the approval itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
+    /// The user's decision on a report, if that is what this record is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
     /// What let it past a block.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowed_by: Option<Leave>,
@@ -99,6 +102,7 @@ impl Record {
             policy_digest,
             overridden: false,
             approval: None,
+            review: None,
             allowed_by: None,
             protection: None,
             refused: Vec::new(),
@@ -142,6 +146,7 @@ impl Record {
             Event::MoreRefused { count } => {
                 self.more_refused = Some(count.saturating_add(self.more_refused.unwrap_or(0)))
             }
+            Event::Review(review) => self.review = Some(review),
             Event::Made { paths } => self.made.extend(paths),
             Event::Undoes { records } => self.undoes = Some(records),
             Event::Forgotten { .. } | Event::Expired { .. } | Event::HeadLost {} => {}

@@ -4,3 +4,4 @@
 pub mod mission;
 pub mod rules;
 pub mod runner;
+pub mod verify;

@@ -31,7 +31,9 @@ pub use context::{
     Action, Context, Dialect, Environment, ProcessEnvironment, SessionFacts, Shell, Variable, Workspace,
 };
 pub use effect::Change;
+pub use eval::{Account, Hindsight, Invocation};
 pub use foresight::{Arrangement, AtStake, Foresight};
+pub use judge::is_by_product;
 pub use judge::{Actor, KEYS_FOLDER, Launch, Ruling, SAVED_FOLDER, SEALED_PREFIX, Touch, Watch, without_seals};
 pub use limits::MAX_COMMAND_BYTES;
 pub use needs::{Leeway, Need};

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, Read};
 
-use groundstop_agents::hook::{Call, Denial, Event, Message, Protocol, Tool};
+use groundstop_agents::hook::{Call, Denial, Event, Message, Milestone, Protocol, Tool};
 use groundstop_agents::route;
 use groundstop_evidence::{Layer, Places, RecordId, Session, Store, Tickets};
 use groundstop_preflight::{Action, Fault, MAX_COMMAND_BYTES, Shell};
@@ -28,14 +28,17 @@ pub enum Answer {
     Reply(String),
 }
 
+/// Is given an agent and its session's id, and may have something to show the user. It lives in a crate above this.
+pub type Verifier = fn(&str, &str, &Milestone<'_>) -> Option<String>;
+
 /// `None` to let the agent go on without a word.
-pub fn answer<P: Protocol>(input: impl Read) -> Option<Answer> {
+pub fn answer<P: Protocol>(input: impl Read, verifier: Verifier) -> Option<Answer> {
     if let Some(seconds) = P::GIVES_UP_AFTER_SECONDS {
         crate::sys::die_after(seconds);
     }
     let anonymous = Caller::new(P::AGENT, Layer::Hook);
     let mut reply = None;
-    let refusal = gate::caught(|| decide::<P>(anonymous, input, &mut reply))
+    let refusal = gate::caught(|| decide::<P>(anonymous, input, verifier, &mut reply))
         .unwrap_or_else(|panic| refusal(&gate::refuse(&anonymous, "", Fault::Internal, panic)));
     let denial = refusal.map(|stop| match stop {
         Stop::Refuse(reason) => P::denial(&reason),
@@ -44,7 +47,12 @@ pub fn answer<P: Protocol>(input: impl Read) -> Option<Answer> {
     denial.map(Answer::Denial).or(reply.map(Answer::Reply))
 }
 
-fn decide<P: Protocol>(caller: Caller<'_>, input: impl Read, reply: &mut Option<String>) -> Option<Stop> {
+fn decide<P: Protocol>(
+    caller: Caller<'_>,
+    input: impl Read,
+    verifier: Verifier,
+    reply: &mut Option<String>,
+) -> Option<Stop> {
     let mut bytes = Vec::with_capacity(8 << 10);
     let read = read_all(input, &mut bytes);
     let refuse = |caller: &Caller<'_>, fault, cause: String| {
@@ -66,6 +74,13 @@ fn decide<P: Protocol>(caller: Caller<'_>, input: impl Read, reply: &mut Option<
                 open_for_unannounced(&caller, &message);
             }
             *reply = crate::mission::follow(P::AGENT, &message);
+            // A refusal of Stop would make the agent go on, so not even a panic may become one.
+            let warning = gate::caught(|| verifier(P::AGENT, message.session()?, &message.milestone()?));
+            *reply = warning
+                .ok()
+                .flatten()
+                .map(|text| serde_json::json!({"systemMessage": text}).to_string())
+                .or(reply.take());
             None
         }
     }

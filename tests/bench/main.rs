@@ -8,6 +8,7 @@ mod first_view;
 mod long_log;
 mod measure;
 mod place;
+mod rollout;
 mod workloads;
 
 use std::env;
@@ -140,7 +141,7 @@ fn main() {
     );
     println!("| {:<32} | Baseline  | Median ms |  Ratio | p99 ms | p99 ratio | Peak MiB | Goal |", "Case");
     println!("|{:-<34}|-----------|----------:|-------:|-------:|----------:|---------:|------|", "");
-    for row in [rows(), workloads::rows(), long_log::rows()]
+    for row in [rows(), workloads::rows(), long_log::rows(), rollout::rows()]
         .iter()
         .flatten()
         .filter(|row| words.iter().all(|word| row.name.contains(*word)))

@@ -19,4 +19,5 @@ mod review;
 mod toolchains;
 mod undo;
 mod unguarded;
+mod verify;
 mod zsh;

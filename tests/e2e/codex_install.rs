@@ -21,7 +21,7 @@ const TABLES: [&str; 12] = [
     "[shell_environment_policy.set]\n",
     "[shell_environment_policy]\nset = { BASH_ENV = '/etc/mine' , A = \"1\" }\n",
     "shell_environment_policy.inherit = 'core'\nmodel_x.y = 1\nshell_environment_policy.set.ZDOTDIR = '/z'\n",
-    "mcp_servers = {}\nhooks = { Stop = [] }\n",
+    "mcp_servers = {}\nhooks = { PreCompact = [] }\n",
     "[mcp_servers.groundstop]\ncommand = \"groundstop\"\nargs = [ 'mcp' ]\n\n[mcp_servers.other]\ncommand = 'x'\n# end\n",
     "[hooks]\nPreToolUse = [{ hooks = [{ type = 'command', command = 'mine' }] }]\n",
     "[[hooks.PreToolUse]]\n# my hook\n[[hooks.PreToolUse.hooks]]\ntype = 'command'\ncommand = 'mine'\n",

@@ -30,3 +30,4 @@ mod shim_signals;
 mod shim_stream;
 mod undo;
 mod verdicts;
+mod verify;

@@ -37,6 +37,12 @@ pub fn hook(message: &Value) -> Option<String> {
     denial(feed(Command::new("groundstop").args(["hook", "codex"]), message.to_string().as_bytes()))
 }
 
+/// What the hook prints at an event that it cannot block, or null.
+pub fn hook_output(message: &Value) -> Value {
+    let ran = feed(Command::new("groundstop").args(["hook", "codex"]), message.to_string().as_bytes());
+    ran.success().json_lines().pop().unwrap_or_default()
+}
+
 /// Fails on any answer but silence or the exact form that Codex obeys.
 pub fn denial(ran: Ran) -> Option<String> {
     let answer = ran.success().json_lines().pop()?;

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{AGENT, Claude, PROJECT_VARIABLE, TITLE, shell};
 use crate::client::message::{self, Inherited, absolute, argument};
 use crate::client::{Client, folder_in};
-use crate::hook::{Call, Denial, Event, Message, Moment, Protocol, Tool, added_context};
+use crate::hook::{Call, Denial, Event, Message, Milestone, Moment, Protocol, Tool, added_context};
 
 /// Other agents' words come as prompts too, inside these.
 const RELAYED: [&str; 3] = ["<task-notification", "<teammate-message", "<agent-message"];
@@ -116,6 +116,12 @@ impl Message for HookMessage {
 
     fn environment(&self) -> impl Environment {
         self
+    }
+
+    fn milestone(&self) -> Option<Milestone<'_>> {
+        let Input { hook_event_name, source, transcript_path, .. } = &self.input;
+        Milestone::of_event(hook_event_name, source.as_deref(), transcript_path.as_deref())
+            .filter(|_| self.input.cursor_version.is_none())
     }
 
     fn guard_paths(&self) -> Vec<PathBuf> {

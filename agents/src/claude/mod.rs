@@ -4,6 +4,7 @@ mod asking;
 mod hook;
 mod setup;
 pub mod shell;
+pub(crate) mod transcript;
 
 use std::env;
 use std::path::{Path, PathBuf};

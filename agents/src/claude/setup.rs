@@ -20,6 +20,7 @@ const EVENTS: &[HookEvent] = &[
     HookEvent::notice("UserPromptSubmit", None),
     HookEvent::notice("SubagentStart", None),
     HookEvent::notice("DirectoryAdded", None),
+    HookEvent::notice("Stop", None),
     HookEvent::notice("SessionEnd", None),
 ];
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::environment::CommandEnvironment;
 use super::{Home, workspace};
 use crate::client::message::{self, absolute, argument};
-use crate::hook::{Call, Denial, Event, Message, Moment, Protocol, Tool, added_context};
+use crate::hook::{Call, Denial, Event, Message, Milestone, Moment, Protocol, Tool, added_context};
 
 /// The installed hook command sets this to its own `$0`, since Codex runs hooks and commands with the same shell.
 pub(super) const SHELL_VARIABLE: &str = "GROUNDSTOP_AGENT_SHELL";
@@ -94,6 +94,11 @@ impl Message for HookMessage {
     fn environment(&self) -> impl Environment {
         let thread = self.input.agent_id.as_deref().or(self.session());
         CommandEnvironment::new(&self.home, self.session(), thread, self.call_id(), self.input.cwd.as_deref())
+    }
+
+    fn milestone(&self) -> Option<Milestone<'_>> {
+        let Input { hook_event_name, source, transcript_path, .. } = &self.input;
+        Milestone::of_event(hook_event_name, source.as_deref(), transcript_path.as_deref())
     }
 
     fn guard_paths(&self) -> Vec<PathBuf> {

@@ -8,6 +8,7 @@ mod hook;
 mod install;
 mod receipt;
 mod registration;
+pub(crate) mod rollout;
 mod snapshot;
 mod workspace;
 

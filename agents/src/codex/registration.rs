@@ -25,7 +25,7 @@ pub(super) struct HookEvent {
     blocks: bool,
 }
 
-pub(super) const EVENTS: [HookEvent; 6] = [
+pub(super) const EVENTS: [HookEvent; 7] = [
     HookEvent {
         name: "PreToolUse",
         label: "pre_tool_use",
@@ -43,6 +43,7 @@ pub(super) const EVENTS: [HookEvent; 6] = [
     HookEvent { name: "SessionStart", label: "session_start", matcher: None, seconds: 30, blocks: false },
     HookEvent { name: "UserPromptSubmit", label: "user_prompt_submit", matcher: None, seconds: 30, blocks: false },
     HookEvent { name: "SubagentStart", label: "subagent_start", matcher: None, seconds: 30, blocks: false },
+    HookEvent { name: "Stop", label: "stop", matcher: None, seconds: 30, blocks: false },
     HookEvent { name: "SessionEnd", label: "session_end", matcher: None, seconds: 3, blocks: false },
 ];
 

@@ -66,7 +66,7 @@ fn answer<P: Protocol>() -> ExitCode {
         output.map(|output| writeln!(io::stdout(), "{output}"));
         ExitCode::SUCCESS
     };
-    let denial = match hook::answer::<P>(io::stdin().lock()) {
+    let denial = match hook::answer::<P>(io::stdin().lock(), groundstop_missions::verify::at_milestone) {
         Some(hook::Answer::Denial(denial)) => denial,
         Some(hook::Answer::Reply(reply)) => return go_on(Some(&reply)),
         None => return go_on(P::CONSENT),

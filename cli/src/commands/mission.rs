@@ -68,6 +68,8 @@ enum Action {
         after_help = "Examples:\n  groundstop mission check --key 3b6a27bcceb6a42d62a3a8d02a6f0d73653215771de243a63ac048a18b59da29"
     )]
     Check,
+    /// Show a report of `verify`, or record your decision on it
+    Review(super::mission_review::Args),
     /// Delete the mission and take it out of force
     #[command(after_help = "Examples:\n  groundstop mission end")]
     End,
@@ -88,7 +90,10 @@ struct Report {
 }
 
 pub fn run(args: &Args) -> ExitCode {
-    report::on_output(|out| act(args, out))
+    report::on_output(|out| match &args.action {
+        Some(Action::Review(review)) => super::mission_review::run(review, out),
+        _ => act(args, out),
+    })
 }
 
 fn act(args: &Args, out: &mut dyn Write) -> Reported {

@@ -146,6 +146,9 @@ pub fn happening(event: &Event) -> String {
         Event::Outcome(Outcome::NotStarted(cause)) => format!("could not start: {cause}"),
         Event::Saved { files } => format!("files saved so far: {files}"),
         Event::SavesExpired {} => "the saved files expired".to_owned(),
+        Event::Review(review) => {
+            format!("a person {} report {}", if review.accepted { "accepted" } else { "rejected" }, review.report)
+        }
         Event::Forgotten { .. } => "earlier entries were erased".to_owned(),
         Event::Undoes { records } if records.is_empty() => "undoes single paths".to_owned(),
         Event::Undoes { records } => records.iter().fold("undoes".to_owned(), |text, id| format!("{text} {id}")),

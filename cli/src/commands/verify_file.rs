@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use groundstop_evidence::{Cover, Flaw, Key, Places, Purpose, SignedFile};
+use groundstop_missions::verify::{Report, show};
 use groundstop_preflight::printable;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -75,6 +76,15 @@ fn describe(out: &mut dyn Write, found: &Finding) -> io::Result<()> {
             )?;
         }
         cover.log.head.iter().try_for_each(|head| writeln!(out, "Head: {}", printable(head)))?;
+    }
+    if let Some(Ok(report)) = found.cover.as_ref().map(Report::deserialize) {
+        let summary = format!(
+            "It is report {} on {}, made at {:.0}.",
+            report.short_id(),
+            report.facts.repository.root,
+            report.created
+        );
+        writeln!(out, "{}\n{}.", printable(&summary), show::headline(&report))?;
     }
     let Some(key) = &found.key else { return Ok(()) };
     writeln!(out, "Key: {key}")?;

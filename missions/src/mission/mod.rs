@@ -13,6 +13,7 @@ use groundstop_shim::mission::{Drawing, Standing};
 pub use approval::{Approval, approve, end};
 pub use edit::{Edit, edit};
 pub use sources::written_rules;
+pub(crate) use sources::{OVERRIDE, personal_files};
 
 use crate::rules::{self, Tree};
 

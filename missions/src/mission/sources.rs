@@ -15,7 +15,7 @@ use crate::rules::{self, OWNERS_FILES, Tree};
 const MAX_INSTRUCTION_BYTES: u64 = 1 << 20;
 /// GitHub's own limit.
 const MAX_OWNERS_BYTES: u64 = 3 << 20;
-const OVERRIDE: &str = "AGENTS.override.md";
+pub(crate) const OVERRIDE: &str = "AGENTS.override.md";
 
 /// The rules in the workspace's instruction files and CODEOWNERS, and in the user's own instructions for all projects.
 pub fn written_rules(places: &Places, root: &Path) -> Result<Vec<MissionRule>, Error> {
@@ -46,7 +46,7 @@ pub fn written_rules(places: &Places, root: &Path) -> Result<Vec<MissionRule>, E
     Ok(found)
 }
 
-fn personal_files(home: &Path) -> impl Iterator<Item = (String, PathBuf)> {
+pub(crate) fn personal_files(home: &Path) -> impl Iterator<Item = (String, PathBuf)> {
     let folder = |variable, usual| {
         env::var_os(variable).map(PathBuf::from).filter(|it| it.is_absolute()).unwrap_or_else(|| home.join(usual))
     };

@@ -66,7 +66,7 @@ pub enum RuleKind {
 }
 
 /// What was done to a path. A move deletes one path and writes another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum PathChange {
     /// The agent itself wrote the content, as with a patch, `sed -i` or `echo >`.
     DirectEdit,

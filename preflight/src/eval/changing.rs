@@ -120,7 +120,7 @@ impl Run<'_> {
         let before = state.disk.entry(path);
         match &before {
             Some(entry) if entry.kind == Kind::Dir => return false,
-            None if how == Write::Edit => return false,
+            None if how == Write::Edit && !self.is_looking_back() => return false,
             None => self.emit(&state.disk, Effect::Create { path }, &arg.spelling),
             Some(_) if how == Write::Overwrite => self.overwrite_path(state, path, arg),
             Some(_) => self.emit(&state.disk, Effect::Edit { path, append: how == Write::Append }, &arg.spelling),

@@ -12,6 +12,7 @@ mod declarations;
 mod directories;
 mod elsewhere;
 mod expand;
+mod hindsight;
 mod loops;
 mod parameters;
 mod reading;
@@ -28,6 +29,7 @@ use std::rc::Rc;
 
 pub use changing::Write;
 pub use expand::split_assignment;
+pub use hindsight::{Account, Hindsight, Invocation};
 pub use state::{End, Flow, State, Status, joined};
 pub use streams::{Input, Output};
 pub use targets::Targets;
@@ -117,6 +119,8 @@ pub struct Run<'a> {
     pub has_kept_crontab: bool,
     /// What is making the changes now.
     pub writer: Writer,
+    /// The action has already run, so its effects are noted and not judged.
+    notes: Option<hindsight::Notes<'a>>,
 }
 
 /// Evaluates `text` with `evaluate`, which is given a fresh run and the state that a command starts in.
@@ -186,6 +190,7 @@ impl<'a> Run<'a> {
             visit: None,
             has_kept_crontab: false,
             writer: Writer::Hand,
+            notes: None,
         }
     }
 
@@ -216,6 +221,9 @@ impl<'a> Run<'a> {
         if self.detail == Detail::Needed || self.effects_left == 0 || self.emit_elsewhere(effect, spelling) {
             return;
         }
+        if self.is_looking_back() {
+            return self.look_back_at(&effect);
+        }
         let is_final = self.findings.is_final();
         match effect {
             Effect::RunOpaque { program } => {
@@ -241,10 +249,7 @@ impl<'a> Run<'a> {
             _ => {
                 self.effects_left -= usize::from(is_final);
                 self.note_change(disk, &effect);
-                // A script on the disk may be the generator.
-                let is_script = self.source.file.as_deref().is_some_and(|file| file != "<inline>");
-                let writer = if is_script && self.writer != Writer::Folders { Writer::Tool } else { self.writer };
-                let breach = self.judge.mission_objection(disk, &effect, writer);
+                let breach = self.judge.mission_objection(disk, &effect, self.present_writer());
                 for objection in breach.into_iter().chain(self.judge.objections(disk, &effect)) {
                     self.findings.add_objection(&objection, effect.kind(), spelling);
                 }
@@ -303,6 +308,12 @@ impl<'a> Run<'a> {
         self.changes.insert(Change { path, effect });
     }
 
+    /// A script on the disk may be the generator.
+    fn present_writer(&self) -> Writer {
+        let is_script = self.source.file.as_deref().is_some_and(|file| file != "<inline>");
+        if is_script && self.writer != Writer::Folders { Writer::Tool } else { self.writer }
+    }
+
     /// Evaluates something whose changes are `writer`'s.
     pub fn written_by<T>(&mut self, writer: Writer, evaluate: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.writer, writer);
@@ -313,6 +324,7 @@ impl<'a> Run<'a> {
 
     /// Holds a program and its arguments against the mission's forbidden commands.
     pub fn check_forbidden(&mut self, command: &[crate::arg::Arg], spelling: &Spelling) {
+        self.look_back_at_act();
         let words: Vec<_> = command.iter().map(|word| word.text.as_str()).collect();
         if let Some((rule, quote)) = self.judge.forbidden_command(&words) {
             self.findings.add_built_in(rule, EffectKind::Unknown, spelling, &quote);

@@ -241,7 +241,9 @@ impl Run<'_> {
 
     /// Every handler is taken to run when the shell ends, with the variables as they are then.
     fn run_traps(&mut self, mut state: State) -> State {
-        let status = state.status;
+        // A handler may exit with a status of its own.
+        let may_exit = self.is_looking_back() && state.traps.iter().any(|(_, handler)| handler.text.contains("exit"));
+        let status = if may_exit { Status::Either } else { state.status };
         for (signal, handler) in std::mem::take(&mut state.traps).iter() {
             let handle = |run: &mut Self, state: State| run.as_condition(|run| run.evaluate_text(state, handler));
             let flow = self.nested(state.clone(), super::TRAP, &handler.spelling, handle);

@@ -16,11 +16,13 @@ mod stake;
 use std::cell::OnceCell;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 pub use elsewhere::{Elsewhere, Volume};
 pub use findings::{Findings, fault_finding};
 use loss::Loss;
 pub use mission::Writer;
+pub use names::is_by_product;
 use places::{Mark, Places, Zone};
 pub use running::{Actor, Launch, Ruling, Touch, Watch};
 pub use secrets::{KEYS_FOLDER, SAVED_FOLDER, SEALED_PREFIX, without_seals};
@@ -78,7 +80,7 @@ pub struct Judge<'a> {
     mounts: OnceCell<Vec<Mount>>,
     grounds: stake::Grounds,
     mission: mission::Mission,
-    pub repos: Repos,
+    pub repos: Rc<Repos>,
 }
 
 impl<'a> Judge<'a> {
@@ -89,7 +91,7 @@ impl<'a> Judge<'a> {
             mounts: OnceCell::new(),
             grounds: stake::Grounds::default(),
             mission: mission::Mission::default(),
-            repos: Repos::default(),
+            repos: Rc::default(),
         }
     }
 

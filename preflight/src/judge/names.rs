@@ -2,9 +2,15 @@
 
 use std::path::Path;
 
-use groundstop_policies::Texts;
+use groundstop_policies::{Policy, Texts};
 
 use crate::pattern;
+
+/// Whether the last name of `path` is one that, where git ignores it, a build or a tool leaves behind.
+pub fn is_by_product(policy: &Policy, path: &str, is_dir: bool) -> bool {
+    let (files, name) = (&policy.files, Name::of(Path::new(path), is_dir));
+    [&files.disposable, &files.build_output, &files.ignored_output].into_iter().any(|list| name.is_in(list))
+}
 
 /// A file's or folder's name, ready to be looked up.
 pub struct Name {

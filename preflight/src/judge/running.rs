@@ -122,8 +122,8 @@ impl<'a> Watch<'a> {
 
     /// Takes in what preflight made of the next command. Jobs of earlier ones may still run, so theirs stands too.
     pub fn begin(&mut self, changes: &[Change], needs: &[Need]) {
-        self.judge.repos = repo::Repos::default();
         self.judge.mission = Default::default();
+        self.judge.repos = Default::default();
         self.forget_folders();
         self.unpushed.clear();
         let earlier = std::mem::take(&mut self.made).into_iter().filter(|path| !self.judge.is_own_place(path));

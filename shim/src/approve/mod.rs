@@ -6,6 +6,7 @@
 mod lift;
 mod person;
 pub(crate) mod prompt;
+mod review;
 mod running;
 mod wording;
 
@@ -20,6 +21,7 @@ use groundstop_preflight::{Finding, Workspace};
 use jiff::Timestamp;
 pub(crate) use lift::{Bid, Lifted, by_policy, lift};
 pub use person::{NotAPerson, Person};
+pub use review::record_review;
 pub(crate) use running::{Cleared, Pardons};
 use serde::Serialize;
 
