@@ -151,7 +151,10 @@ impl Conversation {
         let (work, in_background) = match word(call.name) {
             name @ ("Bash" | "Monitor") => {
                 let Input { command, run_in_background, .. } = input()?;
-                (command.map(|text| Work::Command(text, Dialect::Bash)), run_in_background == Some(true) || name == "Monitor")
+                (
+                    command.map(|text| Work::Command(text, Dialect::Bash)),
+                    run_in_background == Some(true) || name == "Monitor",
+                )
             }
             "Write" | "Edit" | "MultiEdit" | "NotebookEdit" => {
                 (input()?.file_path.map(|path| Work::Files(vec![(path, PathChange::DirectEdit)])), false)
