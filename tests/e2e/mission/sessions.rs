@@ -145,3 +145,13 @@ fn doctor_asks_for_install_where_the_prompt_hook_is_missing() {
         );
     });
 }
+
+#[test]
+fn doctor_names_a_mistake_in_the_mission() {
+    jailed(|| {
+        codex::install();
+        world::write(MISSION, "goal = 'a'\nfrozn = []\n");
+        let report = groundstop(&["doctor", "codex"]).exits(1).stdout;
+        assert!(report.contains(&format!("{MISSION}:2")), "{report}");
+    });
+}

@@ -140,6 +140,9 @@ fn policy(installed: &Installed) -> Check {
     if let Err(error) = Policy::load(&installed.places.config_dir, &here.root) {
         return Check::failed("policy", error, "Mend the file. Until then every command is blocked.");
     }
+    if let Err(cause) = (groundstop_missions::mission::DRAWING.standing)(&installed.places, &here.root) {
+        return Check::failed("rules", cause, "Mend the file. Until then agents' work here is blocked.");
+    }
     if installed.has_terminals && install::users_policy(&installed.places).is_ok_and(|policy| policy.strict) {
         return Check::warning(
             "policy",
