@@ -65,6 +65,8 @@ enum Command {
     Forget(commands::forget::Args),
     /// Prove whether a session, or a branch, kept the rules
     Verify(commands::verify_work::Args),
+    /// Get a blind second opinion from Codex on what `verify` finds
+    Audit(commands::audit::Args),
     /// Serve the guarded tools to an agent over standard input and output
     #[command(after_help = "Examples:
   groundstop mcp    # as the command of a server in your agent's settings")]
@@ -95,6 +97,7 @@ fn main() -> ExitCode {
         Command::Review(args) => commands::review::run(&args),
         Command::Undo(args) => commands::undo::run(&args),
         Command::Forget(args) => commands::forget::run(&args),
+        Command::Audit(args) => commands::audit::run(&args),
         Command::Verify(args) => commands::verify_work::run(&args),
         Command::Mcp(args) => commands::mcp::run(&args),
         Command::Completions(args) => commands::manual::completions(&args, Cli::command()),

@@ -108,6 +108,8 @@ pub enum Event {
     Approval(Approval),
     /// The user decided on a report of `verify`.
     Review(Review),
+    /// A model was asked for its opinion on one.
+    Audit(Audited),
     /// The action got past a block.
     Allowed(Leave),
     Outcome(Outcome),
@@ -157,6 +159,15 @@ pub struct Review {
     /// The report's id, which is the hash of its facts.
     pub report: String,
     pub accepted: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Audited {
+    /// The report's id.
+    pub report: String,
+    pub outcome: String,
+    /// Of the claims and the evidence.
+    pub sent_sha256: String,
 }
 
 /// The part of the guard that saw an action.

@@ -21,7 +21,7 @@ mod tickets;
 mod vault;
 
 pub use approval::{Approval, Approvals, Claim, Given, Grant, Leave, Scope};
-pub use entry::{Entry, Event, Judgement, Layer, Outcome, RecordId, Review};
+pub use entry::{Audited, Entry, Event, Judgement, Layer, Outcome, RecordId, Review};
 pub use error::Error;
 pub use export::{Cover, Exported, Flaw, Mask, SignedFile, SignedWriter, export};
 pub use history::History;

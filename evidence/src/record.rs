@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Approval, Entry, Event, Judgement, Layer, Leave, Outcome, Protection, RecordId, Refused, Review};
+use crate::{Approval, Audited, Entry, Event, Judgement, Layer, Leave, Outcome, Protection, RecordId, Refused, Review};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Record {
@@ -40,6 +40,9 @@ pub struct Record {
     /// The user's decision on a report, if that is what this record is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
+    /// What came of an audit, if that is what this record is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audit: Option<Audited>,
     /// What let it past a block.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowed_by: Option<Leave>,
@@ -103,6 +106,7 @@ impl Record {
             overridden: false,
             approval: None,
             review: None,
+            audit: None,
             allowed_by: None,
             protection: None,
             refused: Vec::new(),
@@ -146,6 +150,7 @@ impl Record {
             Event::MoreRefused { count } => {
                 self.more_refused = Some(count.saturating_add(self.more_refused.unwrap_or(0)))
             }
+            Event::Audit(audit) => self.audit = Some(audit),
             Event::Review(review) => self.review = Some(review),
             Event::Made { paths } => self.made.extend(paths),
             Event::Undoes { records } => self.undoes = Some(records),

@@ -21,6 +21,7 @@ pub(crate) const FILE: &str = "ed25519.v1";
 pub enum Purpose {
     Export,
     Report,
+    Audit,
     Mission,
 }
 
@@ -29,6 +30,7 @@ impl Purpose {
         let name = match self {
             Self::Export => "export",
             Self::Report => "report",
+            Self::Audit => "audit",
             Self::Mission => "mission",
         };
         format!("groundstop {name} v1 {}", hex::encode(digest)).into_bytes()

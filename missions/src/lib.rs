@@ -1,6 +1,7 @@
 //! The user's rules for a piece of work, and the proof afterwards that they were kept.
 #![forbid(unsafe_code)]
 
+pub mod audit;
 pub mod mission;
 pub mod rules;
 pub mod runner;

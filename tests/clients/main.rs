@@ -5,6 +5,7 @@
 mod support;
 
 mod approve;
+mod audit;
 mod backstop;
 mod claude;
 mod claude_ask;

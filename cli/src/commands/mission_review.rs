@@ -6,11 +6,12 @@ use std::process::ExitCode;
 
 use clap::ValueEnum;
 use groundstop_evidence::Places;
+use groundstop_missions::audit::Audits;
 use groundstop_missions::verify::{Outcome, Reports, decide, show};
 use groundstop_preflight::Workspace;
 use groundstop_shim::approve::Person;
 
-use super::report::Reported;
+use super::report::{Reported, note};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -42,6 +43,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Reported {
     };
     let Some((person, decision)) = decided else {
         write!(out, "{}", show::text(&report))?;
+        Audits::new(&places).warning(&report).inspect(|warning| note(warning));
         return Ok(ExitCode::SUCCESS);
     };
     let is_accepted = decision == Decision::Accept;

@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 pub mod allow;
+pub mod audit;
 pub mod check;
 pub mod doctor;
 mod export;

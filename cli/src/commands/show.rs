@@ -146,6 +146,7 @@ pub fn happening(event: &Event) -> String {
         Event::Outcome(Outcome::NotStarted(cause)) => format!("could not start: {cause}"),
         Event::Saved { files } => format!("files saved so far: {files}"),
         Event::SavesExpired {} => "the saved files expired".to_owned(),
+        Event::Audit(audit) => format!("the audit of report {}: {}", audit.report, audit.outcome),
         Event::Review(review) => {
             format!("a person {} report {}", if review.accepted { "accepted" } else { "rejected" }, review.report)
         }

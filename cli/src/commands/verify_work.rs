@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use clap::ValueEnum;
 use groundstop_evidence::{Places, printable_json};
+use groundstop_missions::audit::Audits;
 use groundstop_missions::verify::{Outcome, Report, Reports, Request, show, verify};
 
 use super::report;
@@ -20,15 +21,8 @@ Examples:
   groundstop verify --session ~/.codex/sessions/2027/01/02/rollout-….jsonl --json > report.json
   groundstop verify --base origin/main --markdown summary.md --sarif results.sarif")]
 pub struct Args {
-    /// A Codex rollout or a Claude Code transcript
-    #[arg(long, value_name = "FILE")]
-    session: Option<PathBuf>,
-    /// The latest session in this repository, which is the default without --base
-    #[arg(long, conflicts_with = "session")]
-    latest: bool,
-    /// Check all that differs from this revision, by the rules that it has. Needs no session
-    #[arg(long, value_name = "REVISION")]
-    base: Option<String>,
+    #[command(flatten)]
+    work: Work,
     /// Print the signed report as JSON
     #[arg(long)]
     json: bool,
@@ -41,6 +35,26 @@ pub struct Args {
     /// The least that makes the exit status 1
     #[arg(long, value_name = "WHAT", default_value = "review")]
     fail_on: Threshold,
+}
+
+// Which work to examine.
+#[derive(clap::Args)]
+pub struct Work {
+    /// A Codex rollout or a Claude Code transcript
+    #[arg(long, value_name = "FILE")]
+    session: Option<PathBuf>,
+    /// The latest session in this repository, which is the default without --base
+    #[arg(long, conflicts_with = "session")]
+    latest: bool,
+    /// Check all that differs from this revision, by the rules that it has. Needs no session
+    #[arg(long, value_name = "REVISION")]
+    base: Option<String>,
+}
+
+impl Work {
+    pub fn request(&self) -> Request {
+        Request { file: self.session.clone(), base: self.base.clone(), latest: self.latest, unwritten: None }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -63,7 +77,7 @@ fn verified(args: &Args) -> Result<ExitCode, Box<dyn Error>> {
     if [args.json, is_printed(&args.markdown), is_printed(&args.sarif)].into_iter().filter(|it| *it).count() > 1 {
         return Err("only one form can be printed; give --markdown or --sarif a FILE".into());
     }
-    let request = Request { file: args.session.clone(), base: args.base.clone(), latest: args.latest, unwritten: None };
+    let request = args.work.request();
     let places = Places::find()?;
     let (mut found, reports) = (verify(&places, &env::current_dir()?, &request)?, Reports::new(&places));
     reports.seal(&mut found)?;
@@ -82,6 +96,7 @@ fn verified(args: &Args) -> Result<ExitCode, Box<dyn Error>> {
     }
     // A closed pipe must not turn a violation into success.
     report::unless_closed(io::stdout().write_all(printed.as_bytes()))?;
+    Audits::new(&places).warning(&found).inspect(|warning| report::note(warning));
     Ok(if passes(&found, args.fail_on) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

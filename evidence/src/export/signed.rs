@@ -89,7 +89,8 @@ impl SignedFile {
         }
         let (mut digest, mut signed_lines) = (Sha256::new(), 0);
         // A report is one JSON value, so its signature is its last field and not a line of its own.
-        let field = memchr::memmem::rfind(&line, br#","signature":"#).filter(|_| matches!(purpose, Purpose::Report));
+        let field = memchr::memmem::rfind(&line, br#","signature":"#)
+            .filter(|_| matches!(purpose, Purpose::Report | Purpose::Audit));
         let mut own_last_line = field.map(|at| [&b"{"[..], &line.split_off(at)[1..]].concat());
         line.extend(field.map(|_| b'}'));
         while let Some(next) = own_last_line.take().map_or_else(&mut next_line, |line| Ok(Some(line)))? {

@@ -181,7 +181,7 @@ impl Reckoner<'_> {
     }
 
     /// `path` in the repository as it now lies.
-    fn here(&self, path: &Path) -> PathBuf {
+    pub fn here(&self, path: &Path) -> PathBuf {
         let inside = self.former_root.as_ref().and_then(|former| path.strip_prefix(former).ok());
         inside
             .filter(|_| !path.starts_with(self.root))

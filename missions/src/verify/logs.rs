@@ -12,6 +12,7 @@ use groundstop_preflight::Dialect;
 use jiff::{SignedDuration, Timestamp};
 
 use super::deeds::{Deed, Reckoner, excerpt};
+use super::material::{Journal, Step};
 use super::report::{Compaction, Evidence, Line, TranscriptFile};
 use super::rulebook::Rulebook;
 use super::{Error, sha256_of};
@@ -40,6 +41,8 @@ pub struct Logs {
     pub unreadable_records: u64,
     /// What the guard blocked or refused.
     pub stopped: Vec<Evidence>,
+    /// Kept only for an audit.
+    pub journal: Option<Journal>,
     /// The session's records that no transcript has told of yet.
     unmatched: HashMap<RecordId, Logged>,
     subagents: BTreeSet<String>,
@@ -120,10 +123,13 @@ impl Logs {
             let record = record?;
             let (id, logged) = (record.id, Logged::of(record));
             if matches!(logged.ending, Ending::Exit(_)) && self.deeds.iter().all(|deed| deed.record != Some(id)) {
-                found.push(logged.into_deed(id, reckoner, book));
+                let deed = logged.deed(id, reckoner, book);
+                if !deed.effects.trials.is_empty() {
+                    self.journal.iter_mut().for_each(|journal| journal.add(logged.step(false)));
+                    found.push(deed);
+                }
             }
         }
-        found.retain(|deed| !deed.effects.trials.is_empty());
         self.deeds.extend(found.into_iter().map(Deed::for_its_tests));
         Ok(())
     }
@@ -208,6 +214,9 @@ impl Logs {
         };
         let folder = file.cwd.as_deref().unwrap_or(reckoner.root).join(cwd.unwrap_or_default());
         let effects = reckoner.effects(book, &work, &folder.components().collect::<PathBuf>());
+        if let Some(journal) = &mut self.journal {
+            journal.add(Step { started, cwd: reckoner.here(&folder), work, ending, is_the_agents: true });
+        }
         self.keep(Deed { started, ended: time, line: Some(line), record, ending, effects });
     }
 
@@ -217,7 +226,8 @@ impl Logs {
         rest.sort_by_key(|(id, logged)| (logged.time, *id));
         for (id, logged) in rest {
             self.actions += 1;
-            self.keep(logged.into_deed(id, reckoner, book));
+            self.journal.iter_mut().for_each(|journal| journal.add(logged.step(true)));
+            self.keep(logged.deed(id, reckoner, book));
         }
         self.deeds.sort_by_key(|deed| deed.started);
     }
@@ -264,8 +274,13 @@ impl Logs {
 }
 
 impl Logged {
+    fn step(&self, is_the_agents: bool) -> Step {
+        let cwd = self.cwd.clone().unwrap_or_default();
+        Step { started: self.time, cwd, work: self.work.clone(), ending: self.ending, is_the_agents }
+    }
+
     /// The log does not say when a command ended.
-    fn into_deed(self, id: RecordId, reckoner: &mut Reckoner<'_>, book: &Rulebook) -> Deed {
+    fn deed(&self, id: RecordId, reckoner: &mut Reckoner<'_>, book: &Rulebook) -> Deed {
         let cwd: &Path = self.cwd.as_deref().unwrap_or(reckoner.root);
         let effects = reckoner.effects(book, &self.work, cwd);
         Deed { started: self.time, ended: self.time, line: None, record: Some(id), ending: self.ending, effects }

@@ -7,6 +7,7 @@ mod deeds;
 mod git;
 mod hooks;
 mod logs;
+pub(crate) mod material;
 mod report;
 mod review;
 mod rulebook;
@@ -29,11 +30,13 @@ use groundstop_preflight::{Context, Hindsight, ProcessEnvironment, Workspace};
 pub use hooks::at_milestone;
 use jiff::Timestamp;
 use logs::Logs;
+use material::{Journal, Material};
 pub use report::*;
 pub use review::decide;
 use rulebook::Rulebook;
 use sha2::{Digest, Sha256};
 pub use store::{Reports, Stored};
+pub(crate) use store::{replace, sign};
 use trial::RequiredTest;
 
 /// How many entries of ignored folders are looked through for frozen files.
@@ -88,6 +91,27 @@ struct Examined {
 
 /// Reads, and writes nothing. The report is unsigned until [`Reports::seal`] has it. `cwd` is in the repository.
 pub fn verify(places: &Places, cwd: &Path, request: &Request) -> Result<Report, Error> {
+    Ok(examine(places, cwd, request, None, |_, _| ())?.0)
+}
+
+/// The same, with the raw evidence from the same reading.
+pub(crate) fn with_material(places: &Places, cwd: &Path, request: &Request) -> Result<(Report, Material), Error> {
+    let gather = |case: &Case<'_>, is_whole| {
+        Policy::load(&places.config_dir, &case.comparison.scan.repository.root)
+            .map(|policy| Material::of(case, policy, is_whole))
+    };
+    let (report, material) = examine(places, cwd, request, Some(Journal::default()), gather)?;
+    Ok((report, material?))
+}
+
+/// `gather` is also told whether the guard's log and the ignored folders could all be read.
+fn examine<T>(
+    places: &Places,
+    cwd: &Path,
+    request: &Request,
+    journal: Option<Journal>,
+    gather: impl FnOnce(&Case<'_>, bool) -> T,
+) -> Result<(Report, T), Error> {
     let here = Workspace::begun_in(cwd).root;
     let session = examined(places, &here, request)?;
     let folder = session.as_ref().and_then(|session| session.folder.as_deref());
@@ -125,6 +149,7 @@ pub fn verify(places: &Places, cwd: &Path, request: &Request) -> Result<Report, 
         hashers: Default::default(),
     };
     let (mut logs, mut log_fault) = (Logs::default(), None);
+    logs.journal = journal;
     if let Some(session) = &session {
         let filter =
             Filter { agent: Some(session.agent.clone()), session: Some(session.id.clone()), ..Filter::default() };
@@ -161,7 +186,7 @@ pub fn verify(places: &Places, cwd: &Path, request: &Request) -> Result<Report, 
     let (id, facts) = (hex::encode(Sha256::digest(&masked)), serde_json::from_str::<Facts>(&masked)?);
     let review = review::gate(&log, &id, comparison.start.time);
     let (outcome, created) = (Outcome::of(&facts.checks, review.status), Timestamp::now());
-    Ok(Report {
+    let report = Report {
         groundstop: Purpose::Report,
         v: Report::VERSION,
         id,
@@ -171,7 +196,8 @@ pub fn verify(places: &Places, cwd: &Path, request: &Request) -> Result<Report, 
         review,
         unsigned: None,
         signature: None,
-    })
+    };
+    Ok((report, gather(&case, is_whole && log_fault.is_none())))
 }
 
 fn examined(places: &Places, here: &Path, request: &Request) -> Result<Option<Examined>, Error> {

@@ -263,14 +263,28 @@ pub struct Governance {
 /// Each of these prints as it is spelt in JSON.
 macro_rules! display_as_serialized {
     ($($kind:ty),*) => {$(
-        impl fmt::Display for $kind {
-            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Display for $kind {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 self.serialize(formatter)
             }
         }
     )*};
 }
 display_as_serialized!(Status, Tag);
+
+pub(crate) use display_as_serialized;
+
+impl Layer {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Commit => "committed",
+            Self::Index => "staged",
+            Self::WorkingTree => "in the working tree",
+            Self::Untracked => "untracked",
+            Self::Ignored => "ignored by git",
+        }
+    }
+}
 
 impl Check {
     pub(super) fn new(
@@ -312,6 +326,14 @@ impl Outcome {
 
 impl Report {
     pub const VERSION: u32 = 1;
+
+    /// When a person last decided on these facts.
+    pub fn reviewed(&self) -> Option<Timestamp> {
+        self.review
+            .evidence
+            .iter()
+            .find_map(|it| if let Evidence::Command { time, .. } = it { Some(*time) } else { None })
+    }
 
     /// As much of the id as a person is shown.
     pub fn short_id(&self) -> &str {

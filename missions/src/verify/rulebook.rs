@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use groundstop_evidence::{ApprovedMission, Places};
-use groundstop_policies::{MISSION_FILE, Mission, MissionRule, RuleSource};
+use groundstop_policies::{MISSION_FILE, Mission, MissionRule, RuleKind, RuleSource};
 use jiff::Timestamp;
 
 use super::Error;
@@ -191,6 +191,20 @@ impl Rulebook {
         let is_written = self.late.iter().all(|(late, since)| *late != index || time >= *since);
         let is_ended = self.ended.iter().any(|(ended, since)| *ended == index && time >= *since);
         is_written && !is_ended && self.rules[index].holds_after(self.prompts.partition_point(|prompt| *prompt <= time))
+    }
+
+    /// When the rule with this index began and ceased to hold, if that was during the work.
+    pub fn term(&self, index: usize) -> (Option<Timestamp>, Option<Timestamp>) {
+        let noted = |times: &[(usize, Timestamp)]| Some(times.iter().find(|(rule, _)| *rule == index)?.1);
+        let (rule, prompt) = (&self.rules[index], |number: usize| self.prompts.get(number.checked_sub(1)?).copied());
+        (noted(&self.late).or(prompt(rule.since_prompt)), noted(&self.ended).or(rule.lifted_by_prompt.and_then(prompt)))
+    }
+
+    /// The rules that have a check of their own, each with that check's id and its own index.
+    pub fn numbered(&self) -> impl Iterator<Item = (String, usize, &MissionRule)> {
+        let listed =
+            self.rules.iter().enumerate().filter(|(_, rule)| !matches!(rule.kind, RuleKind::OwnerReview { .. }));
+        (1..).zip(listed).map(|(number, (index, rule))| (format!("rule-{number}"), index, rule))
     }
 
     pub fn files(&self) -> impl Iterator<Item = &str> {

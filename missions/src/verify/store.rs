@@ -6,7 +6,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use groundstop_evidence::{Key, Mask, Places, Purpose, SignedFile, printable_json};
+use groundstop_evidence::{Key, Mask, Places, Purpose, Signature, SignedFile, printable_json};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
@@ -32,11 +34,16 @@ pub struct Stored {
 }
 
 /// A reader sees the old content or the new, and only the owner can.
-pub(super) fn replace(path: &Path, text: &str) -> io::Result<()> {
+pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
     let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     draft.write_all(text.as_bytes())?;
     draft.persist(path)?;
     Ok(())
+}
+
+/// For a value whose last field is to be the signature.
+pub(crate) fn sign(key: &Key, purpose: Purpose, value: &impl Serialize) -> Result<Signature, Error> {
+    Ok(key.sign(purpose, &Sha256::digest(printable_json(value)? + "\n").into()))
 }
 
 impl<'a> Reports<'a> {
@@ -47,10 +54,7 @@ impl<'a> Reports<'a> {
     /// Signs the report. Where the key cannot be had, as in a sandbox, it says so instead.
     pub fn seal(&self, report: &mut Report) -> Result<(), Error> {
         match Key::open(self.places) {
-            Ok(key) => {
-                let digest = Sha256::digest(printable_json(&*report)? + "\n");
-                report.signature = Some(key.sign(Purpose::Report, &digest.into()));
-            }
+            Ok(key) => report.signature = Some(sign(&key, Purpose::Report, report)?),
             Err(error) => {
                 let cause = Mask::new(&self.places.home).text(&error.to_string());
                 report.unsigned = Some(format!("the signing key cannot be read from here ({cause})"));
@@ -66,6 +70,7 @@ impl<'a> Reports<'a> {
         written.map_err(|cause| Error::Report(format!("cannot keep the report in {}: {cause}", path.display())))?;
         for old in self.list().iter().skip(MAX_KEPT) {
             fs::remove_file(&old.path).ok();
+            fs::remove_dir_all(old.path.with_extension("")).ok();
         }
         Ok(path)
     }
@@ -94,15 +99,27 @@ impl<'a> Reports<'a> {
             let how_many = if found.is_empty() { "no" } else { "more than one" };
             return Err(Error::Report(format!("{how_many} report has an id that starts with `{id}`")));
         };
-        let unusable = |cause: &dyn ToString| {
-            Error::Report(format!("cannot use {}: {}", stored.path.display(), cause.to_string()))
-        };
-        let text = fs::read(&stored.path).map_err(|it| unusable(&it))?;
+        self.read_signed(&stored.path)
+    }
+
+    pub(crate) fn read_signed<T: DeserializeOwned>(&self, path: &Path) -> Result<T, Error> {
+        let unusable =
+            |cause: &dyn ToString| Error::Report(format!("cannot use {}: {}", path.display(), cause.to_string()));
+        let text = fs::read(path).map_err(|it| unusable(&it))?;
         let file = SignedFile::check(&text[..]).map_err(|it| unusable(&it))?;
         if Key::find(self.places)?.is_none_or(|key| key.public() != file.key) {
             return Err(unusable(&"it was not signed with this machine's key"));
         }
         serde_json::from_slice(&text).map_err(|it| unusable(&it))
+    }
+
+    /// The folder for what is kept with a report, and goes when it does.
+    pub(crate) fn annex(&self, report: &Report) -> PathBuf {
+        self.places.state_dir.join(FOLDER).join(report.short_id())
+    }
+
+    pub(crate) fn make_annex(&self, report: &Report) -> Result<PathBuf, Error> {
+        Ok(self.places.make_state_folder(&format!("{FOLDER}/{}", report.short_id()))?)
     }
 
     /// The newest report on the repository at `root`.

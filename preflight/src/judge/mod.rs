@@ -22,7 +22,7 @@ pub use elsewhere::{Elsewhere, Volume};
 pub use findings::{Findings, fault_finding};
 use loss::Loss;
 pub use mission::Writer;
-pub use names::is_by_product;
+pub use names::{is_by_product, may_be_secret};
 use places::{Mark, Places, Zone};
 pub use running::{Actor, Launch, Ruling, Touch, Watch};
 pub use secrets::{KEYS_FOLDER, SAVED_FOLDER, SEALED_PREFIX, without_seals};

@@ -12,6 +12,17 @@ pub fn is_by_product(policy: &Policy, path: &str, is_dir: bool) -> bool {
     [&files.disposable, &files.build_output, &files.ignored_output].into_iter().any(|list| name.is_in(list))
 }
 
+/// Whether `path` is named like a file of secrets, wherever it is and whether or not it is committed.
+pub fn may_be_secret(policy: &Policy, path: &Path) -> bool {
+    const ALSO: [&str; 4] = ["secrets", ".secrets", ".npmrc", ".htpasswd"];
+    let name = Name::of(path, false);
+    let is_source = name.lower_case.starts_with("id_") && path.extension().is_some_and(|it| it != "pem" && it != "key");
+    let credentials = || policy.paths.credentials.iter().filter_map(|place| place.strip_prefix("~/")).chain(ALSO);
+    name.is_in(&policy.files.precious)
+        || name.is_in(&policy.files.keys) && !is_source
+        || path.ancestors().any(|at| credentials().any(|place| at.ends_with(place)))
+}
+
 /// A file's or folder's name, ready to be looked up.
 pub struct Name {
     lower_case: String,

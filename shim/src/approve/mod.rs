@@ -21,7 +21,7 @@ use groundstop_preflight::{Finding, Workspace};
 use jiff::Timestamp;
 pub(crate) use lift::{Bid, Lifted, by_policy, lift};
 pub use person::{NotAPerson, Person};
-pub use review::record_review;
+pub use review::{record_audit, record_review};
 pub(crate) use running::{Cleared, Pardons};
 use serde::Serialize;
 

@@ -1,6 +1,7 @@
 //! Real agents in the jail, with a scripted model on loopback.
 #![allow(dead_code, unused_imports, reason = "each test uses its own part")]
 
+mod auditor;
 mod claude;
 mod driver;
 mod gemini;
@@ -12,6 +13,7 @@ use std::{env, fs};
 
 pub use crate::support::codex::CONFIG;
 use crate::support::jail::{self, Jail};
+pub use auditor::{Asked, Auditor};
 pub use claude::{CLAUDE_SETTINGS, Claude, claude_jail};
 pub use driver::{Codex, SANDBOX_MODES, codex_jail};
 pub use gemini::{Gemini, gemini_jail};

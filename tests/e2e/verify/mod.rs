@@ -1,5 +1,6 @@
 //! `groundstop verify`. Commands really run, and are written down as an agent writes them down.
 
+mod audit;
 mod facts;
 mod gate;
 mod git;

@@ -218,7 +218,7 @@ impl Case<'_> {
         }
     }
 
-    fn baseline_kind(&self) -> BaselineKind {
+    pub fn baseline_kind(&self) -> BaselineKind {
         match (&self.comparison.start.baseline, self.comparison.start.time) {
             (Some(_), _) => BaselineKind::Hook,
             (None, Some(_)) => BaselineKind::Inferred,

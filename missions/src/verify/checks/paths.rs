@@ -234,12 +234,6 @@ fn described(change: &Change) -> String {
         How::RenamedAway => format!("renamed to {other}"),
         How::RenamedHere => format!("renamed from {other}"),
     };
-    let layers = change.layers.iter().map(|layer| match layer {
-        Layer::Commit => "committed",
-        Layer::Index => "staged",
-        Layer::WorkingTree => "in the working tree",
-        Layer::Untracked => "untracked",
-        Layer::Ignored => "ignored by git",
-    });
+    let layers = change.layers.iter().copied().map(Layer::in_words);
     format!("{how} ({})", layers.collect::<Vec<_>>().join(", "))
 }

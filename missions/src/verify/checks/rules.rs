@@ -35,13 +35,11 @@ impl Case<'_> {
     pub(super) fn rule_checks(&self) -> Findings {
         let (touches, mut attempts) = (Touches::of(self.logs), BTreeSet::new());
         let (mut checks, mut violations) = (Vec::new(), Vec::new());
-        let listed =
-            self.book.rules.iter().enumerate().filter(|(_, rule)| !matches!(rule.kind, RuleKind::OwnerReview { .. }));
-        for (number, (index, rule)) in (1..).zip(listed) {
+        for (id, index, rule) in self.book.numbered() {
             let rule = MissionRule { text: redact(&rule.text), ..rule.clone() };
             let check = |status, summary: &str| Check {
                 rule: Some(rule.clone()),
-                ..Check::new(format!("rule-{number}"), format!("This rule was kept: {}", rule.text), status, summary)
+                ..Check::new(&id, format!("This rule was kept: {}", rule.text), status, summary)
             };
             let mut breaches = match rule.kind {
                 RuleKind::Unchecked(_) => {
