@@ -60,6 +60,8 @@ fn the_sign_in_is_linked_and_no_key_is_copied() {
         world::write("/home/dev/.codex/.env", "MY_KEY=made-up-dotenv\n");
         auditor.audit(0);
         assert!(head(&auditor).contains("bearer made-up-dotenv"));
+        world::write("/home/dev/.codex/.env", "MY_KEY=made-up-dotenv\nexport RUST_LOG=off\n");
+        assert!(auditor.audit(4)["detail"].as_str().unwrap().contains("sets RUST_LOG"));
     });
 }
 

@@ -52,6 +52,10 @@ impl<'a> Place<'a> {
             }
         }
         let (theirs, ours) = (settings.home.path(), place.home());
+        let variables = fs::read(theirs.join(VARIABLES)).unwrap_or_default();
+        if let Some(name) = overridden(&String::from_utf8_lossy(&variables)) {
+            return Err(io::Error::other(format!("Codex's {VARIABLES} sets {name}; set it in your shell instead")));
+        }
         for (needed, name) in [(SIGN_IN, SIGN_IN), (SIGN_IN, SIGN_IN_LOCK), (VARIABLES, VARIABLES)] {
             if theirs.join(needed).exists() {
                 symlink(theirs.join(name), ours.path().join(name))?;
@@ -124,6 +128,14 @@ impl<'a> Place<'a> {
         draft.persist(&theirs)?;
         Ok(())
     }
+}
+
+/// Codex lets its `.env` override the environment. With these, that would hide calls of tools or bring back skills.
+fn overridden(variables: &str) -> Option<&str> {
+    let lines = variables.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim_start().starts_with('#'));
+    lines
+        .filter_map(|line| line.split_once('=')?.0.split_whitespace().last())
+        .find(|name| ["RUST_LOG", "HOME"].contains(name))
 }
 
 /// Some tools come with the model, and no setting switches them off.
