@@ -98,10 +98,8 @@ fn follow(args: &Args, log: &Log, out: &mut dyn Write) -> Reported {
     }
     loop {
         for Change { before, record } in follower.poll()? {
-            let is_news = before.is_none_or(|before| {
-                args.json
-                    || (before.verdict.decision, before.overridden) != (record.verdict.decision, record.overridden)
-            });
+            let gist = |record: &Record| (record.verdict.decision, record.overridden, record.refused.is_empty());
+            let is_news = before.is_none_or(|before| args.json || gist(&before) != gist(&record));
             if is_news && filter.matches(&record) {
                 args.print(out, &record, &zone)?;
             }
@@ -121,7 +119,8 @@ fn summary(record: &Record, zone: &TimeZone) -> String {
     }
     let cause = match record.verdict.findings.first().filter(|_| record.verdict.is_blocked()) {
         Some(finding) => format!("<{}>  ", finding.boundary.map_or(finding.rule.clone(), |it| it.to_string())),
-        None => String::new(),
+        None if record.refused.is_empty() => String::new(),
+        None => format!("({} refused)  ", record.refused.len() as u64 + record.more_refused.unwrap_or(0)),
     };
     let saved = match record.saved {
         Some(_) if record.saves_expired => "(saves expired)  ".to_owned(),

@@ -12,6 +12,9 @@ pub struct Selection {
     /// Only what was blocked
     #[arg(long)]
     blocked: bool,
+    /// Only what the backstop stopped while it ran. With --blocked, both
+    #[arg(long)]
+    refused: bool,
     /// Only from this time on: 30m, 2h, 7d, today, yesterday, 2027-01-31, '2027-01-31 14:00'
     #[arg(long, value_name = "TIME", value_parser = |text: &str| moment(text, Time::MIN))]
     since: Option<Timestamp>,
@@ -37,8 +40,17 @@ impl Selection {
         // A project may be gone, and its records still wanted.
         let project = self.project.as_ref().map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)));
         let (agent, session) = (self.agent.clone(), self.session.clone());
-        let Self { blocked, since, until, .. } = *self;
-        Ok(Filter { blocked, since, until, agent, session, text: self.search.clone(), project: project.transpose()? })
+        let Self { blocked, refused, since, until, .. } = *self;
+        Ok(Filter {
+            blocked,
+            refused,
+            since,
+            until,
+            agent,
+            session,
+            text: self.search.clone(),
+            project: project.transpose()?,
+        })
     }
 }
 

@@ -3,8 +3,6 @@
 use std::collections::VecDeque;
 use std::error::Error;
 use std::fmt;
-use std::iter::Peekable;
-use std::ops::Bound;
 use std::sync::Mutex;
 
 use askama::Template;
@@ -12,7 +10,7 @@ use groundstop_evidence::{Filter, Record, RecordId, Records};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::record::{self, Summary};
+use super::record::Summary;
 use super::selection::{self, PERIODS, SHOWS, Selection, Show};
 use super::text::{self, Code};
 use super::{App, Rendered, lock};
@@ -22,8 +20,6 @@ const ROWS: usize = 50;
 /// view is quick however rare its records are, and a search that is given up costs little.
 const FIRST_LOOK: usize = 2000;
 const LATER_LOOK: usize = 50_000;
-/// Finding one record by its id counts as this many.
-const LOOK_UP_COST: usize = 1000;
 const KEPT_CURSORS: usize = 8;
 /// A session's timeline says so when nothing happened for this many seconds.
 const PAUSE_SECONDS: i64 = 300;
@@ -47,9 +43,7 @@ pub struct Cursors(Mutex<VecDeque<Cursor>>);
 struct Cursor {
     name: RecordId,
     selection: Selection,
-    records: Peekable<Records>,
-    /// For a list of blocks, how far back it has got among those that only the backstop stopped.
-    stopped: Option<Bound<(Timestamp, RecordId)>>,
+    records: Records,
     /// The time of the last row so far.
     last: Option<Timestamp>,
 }
@@ -72,41 +66,15 @@ struct Rows<'a> {
 impl Cursor {
     fn open(app: &App, selection: Selection) -> Result<Self, Box<dyn Error>> {
         let blocked = selection.show == Show::Blocked;
-        let records = app.log.newest_first(&Filter { blocked, ..selection.filter() })?.peekable();
-        Ok(Self {
-            name: RecordId::random(),
-            selection,
-            records,
-            stopped: blocked.then_some(Bound::Unbounded),
-            last: None,
-        })
-    }
-
-    /// The next record, if it is one that only the backstop stopped.
-    fn next_stopped(&mut self, app: &App) -> Option<RecordId> {
-        let (end, filter) = (self.stopped?, self.selection.filter());
-        let floor = self.records.peek().and_then(|record| record.as_ref().ok()).map(|record| record.time);
-        let seen = app.watch.seen();
-        let older = seen.tally.stopped.range((Bound::Unbounded, end)).rev();
-        let (key, _) = older.take_while(|((time, _), _)| Some(*time) > floor).find(|(_, record)| {
-            self.stopped = Some(Bound::Excluded((record.time, record.id)));
-            filter.matches(record)
-        })?;
-        Some(key.1)
+        let records = app.log.newest_first(&Filter { blocked, refused: blocked, ..selection.filter() })?;
+        Ok(Self { name: RecordId::random(), selection, records, last: None })
     }
 
     fn read(mut self, app: &App, mut look: usize) -> Rendered {
         let (mut found, mut is_at_end) = (Vec::new(), false);
         while look > 0 && !is_at_end && found.len() < ROWS {
-            // Read afresh, because it may have been erased since it was counted.
-            let (record, cost) = if let Some(id) = self.next_stopped(app) {
-                (record::find(app, id).ok(), LOOK_UP_COST)
-            } else {
-                let record = self.records.next().transpose()?;
-                is_at_end = record.is_none();
-                (record, 1)
-            };
-            look = look.saturating_sub(cost);
+            let record = self.records.next().transpose()?;
+            (is_at_end, look) = (record.is_none(), look - 1);
             found.extend(record.filter(|record| self.selection.keeps(record)));
         }
         self.name = RecordId::random();

@@ -16,8 +16,6 @@ pub struct Tally {
     pub sessions: HashMap<String, Session>,
     pub agents: BTreeSet<String>,
     pub projects: BTreeSet<String>,
-    /// What the backstop stopped although preflight did not. The log's own filter for blocks passes these over.
-    pub stopped: BTreeMap<(Timestamp, RecordId), Record>,
     /// For each approval, the record that used it up.
     pub uses: HashMap<RecordId, RecordId>,
     /// For each record, the undos of it that got through.
@@ -67,13 +65,9 @@ impl Counts {
     }
 }
 
-pub fn is_stopped(record: &Record) -> bool {
-    !record.refused.is_empty() && !record.verdict.is_blocked()
-}
-
 /// The page counts a command as blocked too if the backstop stopped part of it.
 pub fn decision(record: &Record) -> Decision {
-    if is_stopped(record) { Decision::Blocked } else { record.verdict.decision }
+    if record.refused.is_empty() { record.verdict.decision } else { Decision::Blocked }
 }
 
 /// The rules that held the record back, each once, with the strictest decision that it gave.
@@ -92,9 +86,6 @@ impl Tally {
                 known.insert(name.clone());
             }
         }
-        if is_stopped(record) {
-            self.stopped.insert((record.time, record.id), record.clone());
-        }
         if let Some(Leave::Once(grant)) = &record.allowed_by {
             self.uses.insert(grant.approval.id, record.id);
         }
@@ -106,7 +97,6 @@ impl Tally {
     /// Takes back the counts of a record that has since changed.
     pub fn remove(&mut self, record: &Record) {
         self.count(record, -1);
-        self.stopped.remove(&(record.time, record.id));
     }
 
     fn count(&mut self, record: &Record, change: i64) {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use groundstop_evidence::{Change, Error, Filter, Log, Record};
 
 use super::lock;
-use super::tally::{self, Tally};
+use super::tally::Tally;
 
 const PAUSE: Duration = Duration::from_millis(200);
 const RETRY_PAUSE: Duration = Duration::from_secs(10);
@@ -96,11 +96,6 @@ impl Watch {
         let batch = older.take(BATCH).collect::<Result<Vec<_>, _>>()?;
         let mut seen = self.seen();
         batch.iter().for_each(|record| seen.tally.add(record));
-        // A list of blocks that is open already has not had these.
-        batch
-            .iter()
-            .filter(|record| tally::is_stopped(record))
-            .for_each(|record| self.publish(&mut seen, record.clone()));
         seen.is_complete = batch.len() < BATCH;
         self.advance();
         Ok(batch)

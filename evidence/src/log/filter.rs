@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use groundstop_preflight::Decision;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +15,9 @@ use crate::json::as_in_json;
 pub struct Filter {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub blocked: bool,
+    /// Commands of which the backstop refused a part. With `blocked`, either will do.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub refused: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,7 +41,8 @@ impl Filter {
             [&record.workspace, &record.cwd].into_iter().flatten().any(|folder| Path::new(folder).starts_with(project))
         };
         let has = |word: String| searched(record).any(|text| text.to_ascii_lowercase().contains(&word));
-        (!self.blocked || record.verdict.decision == Decision::Blocked)
+        let is_stopped = self.blocked && record.verdict.is_blocked() || self.refused && !record.refused.is_empty();
+        (is_stopped || !self.blocked && !self.refused)
             && self.since.is_none_or(|since| record.time >= since)
             && self.until.is_none_or(|until| record.time <= until)
             && self.agent.as_ref().is_none_or(|agent| record.agent == *agent)
@@ -50,8 +53,7 @@ impl Filter {
 
     /// False if none of a segment's decisions can open a record that matches.
     pub(super) fn may_match(&self, summary: &Summary) -> bool {
-        (!self.blocked || summary.has_blocks)
-            && self.until.zip(summary.earliest).is_none_or(|(until, earliest)| earliest <= until.as_second())
+        self.until.zip(summary.earliest).is_none_or(|(until, earliest)| earliest <= until.as_second())
             && summary.names.as_ref().is_none_or(|names| self.names().all(|name| names.contains(&name)))
     }
 

@@ -26,9 +26,11 @@ const MADE_AT_ONCE: usize = 4;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Row([u8; 17]);
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
     Other,
+    /// Of a running program, by the backstop.
+    Refusal,
     Decision,
     Block,
 }
@@ -58,8 +60,12 @@ impl Row {
         self.packed() as u32 as usize
     }
 
-    pub fn is(self, least: Mark) -> bool {
-        self.0[16] >= least as u8
+    pub fn is(self, mark: Mark) -> bool {
+        self.0[16] == mark as u8
+    }
+
+    pub fn is_decision(self) -> bool {
+        self.is(Mark::Decision) || self.is(Mark::Block)
     }
 }
 
@@ -70,6 +76,7 @@ pub struct Summary {
     stamp: (u64, i64, i64),
     row_count: usize,
     pub has_blocks: bool,
+    pub has_refusals: bool,
     /// The first decision's time, in seconds.
     pub earliest: Option<i64>,
     /// The agents, sessions and folders of its decisions, as the lines spell them. `None` if they were not gathered.
@@ -182,18 +189,20 @@ impl Log {
             let mark = match entry.kind() {
                 b"decision" if block.find(entry.0).is_some() => Mark::Block,
                 b"decision" => Mark::Decision,
+                b"refused" => Mark::Refusal,
                 _ => Mark::Other,
             };
-            if to_keep && mark != Mark::Other {
+            if to_keep && entry.kind() == b"decision" {
                 names.extend(names_in(entry));
                 summary.earliest = summary.earliest.into_iter().chain(entry.time().map(|time| time.as_second())).min();
             }
             summary.has_blocks |= mark == Mark::Block;
+            summary.has_refusals |= mark == Mark::Refusal;
             rows.push(Row::new(id, offset, length, mark));
         }
         rows.sort_unstable_by_key(|row| row.packed());
         let records = rows.chunk_by(|one, next| one.id() == next.id());
-        summary.strays = records.filter(|rows| !rows[0].is(Mark::Decision)).flatten().copied().collect();
+        summary.strays = records.filter(|rows| !rows[0].is_decision()).flatten().copied().collect();
         summary.names = to_keep.then(|| names.into_iter().map(String::from_utf8_lossy).collect());
         summary.row_count = rows.len();
         Ok((summary, rows))

@@ -95,10 +95,14 @@ impl Records {
             }
             places.sort_unstable();
             places.dedup();
-            match places.iter().find(|(_, row)| row.is(Mark::Decision)) {
+            match places.iter().find(|(_, row)| row.is_decision()) {
                 Some(&(segment, row)) if segment == current.segment => opened.push((row.offset(), places)),
                 first => {
-                    self.carried.extend(first.filter(|(segment, _)| *segment < current.segment).map(|_| id));
+                    // A server that a command left running can be refused long after.
+                    let is_refused = || places.iter().any(|(_, row)| row.is(Mark::Refusal));
+                    if first.map_or_else(is_refused, |(segment, _)| *segment < current.segment) {
+                        self.carried.push(id);
+                    }
                     self.later.insert(id, places);
                 }
             }
@@ -135,14 +139,22 @@ impl Iterator for Records {
 
 /// The ids in a segment whose records may match.
 fn candidates(log: &Log, index: &Index, filter: &Filter, bytes: &mut Vec<u8>) -> Result<Vec<RecordId>, Error> {
-    if !filter.may_match(&index.summary) {
+    let (summary, needles) = (&index.summary, filter.needles());
+    let ids = |is_wanted: &dyn Fn(Row) -> bool| {
+        Ok(index.rows()?.iter().filter(|row| is_wanted(**row)).map(|row| row.id()).collect())
+    };
+    // These are few, so their own lines are quicker to read than the segment.
+    if filter.blocked || filter.refused {
+        let blocks = filter.blocked && summary.has_blocks && filter.may_match(summary);
+        let refusals = filter.refused && summary.has_refusals;
+        let is_wanted = |row: Row| blocks && row.is(Mark::Block) || refusals && row.is(Mark::Refusal);
+        return if blocks || refusals { ids(&is_wanted) } else { Ok(Vec::new()) };
+    }
+    if !filter.may_match(summary) {
         return Ok(Vec::new());
     }
-    let needles = filter.needles();
-    // Blocks are few, so their own lines are quicker to read than the segment.
-    if filter.blocked || needles.is_empty() {
-        let least = if filter.blocked { Mark::Block } else { Mark::Decision };
-        return Ok(index.rows()?.iter().filter(|row| row.is(least)).map(|row| row.id()).collect());
+    if needles.is_empty() {
+        return ids(&Row::is_decision);
     }
     log.read_lines(index.segment, 0, bytes)?;
     bytes.make_ascii_lowercase();

@@ -288,13 +288,20 @@ fn every_filter_finds_what_folding_the_whole_log_finds_with_or_without_indexes()
             written.push(vec![entry, again]);
             written[number].iter().for_each(|entry| it.log.append(entry).unwrap());
             let earlier = &mut written[random.usize(..=number)];
-            earlier.push(Entry::now(earlier[0].id, Event::Saved { files: number }));
+            let [program, operation, path, rule] = ["tool", "delete", "/x", "outside"].map(str::to_owned);
+            let refused = Event::Refused(crate::Refused { program, operation, path, rule, boundary: None });
+            earlier.push(Entry::now(
+                earlier[0].id,
+                if number % 9 == 0 { refused } else { Event::Saved { files: number } },
+            ));
             it.log.append(earlier.last().unwrap()).unwrap();
         }
         let all: Vec<_> = written.iter().rev().map(|entries| Record::fold(entries.clone()).unwrap()).collect();
         let filters = [
             Filter::default(),
             Filter { blocked: true, ..Filter::default() },
+            Filter { refused: true, ..Filter::default() },
+            Filter { refused: true, blocked: true, session: Some("S0".into()), ..Filter::default() },
             Filter { session: Some("S1".into()), ..Filter::default() },
             Filter { session: Some("S2".into()), blocked: true, ..Filter::default() },
             Filter { project: Some("/p/17x".into()), ..Filter::default() },
