@@ -62,6 +62,26 @@ fn only_a_terminal_gets_colour_and_no_color_switches_it_off() {
 }
 
 #[test]
+fn what_reports_can_do_so_in_json() {
+    jailed(|| {
+        run("groundstop-sh", &["-c", "true"]).success();
+        crate::support::world::write(".groundstop.toml", "version = 1\n");
+        let id = groundstop(&["log", "--json"]).json_lines()[0]["id"].as_str().unwrap()[..4].to_owned();
+        for (args, key) in [
+            ("install codex --dry-run", "changes"),
+            ("uninstall claude", "changes"),
+            ("policy trust", "trusted"),
+            ("log key", "key"),
+            (&format!("show {id}"), "command"),
+            (&format!("forget {id}"), "erased"),
+        ] {
+            let printed = groundstop(&args.split(' ').chain(["--json"]).collect::<Vec<_>>()).success().json_lines();
+            assert!(printed.len() == 1 && !printed[0][key].is_null(), "{args}: {printed:?}");
+        }
+    });
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     jailed(|| {
         run("groundstop-sh", &["-c", "true"]).success();

@@ -14,6 +14,9 @@ pub struct Args {
     /// The record's id, or enough of its start to be unique
     #[arg(value_parser = show::id_prefix)]
     id: String,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(args: &Args) -> ExitCode {
@@ -25,7 +28,11 @@ pub fn run(args: &Args) -> ExitCode {
         Store::new(&places).remove(id)?;
         Approvals::new(&places).forget(id)?;
         log.forget(id)?;
-        writeln!(out, "Erased {id} and the files that it saved.")?;
+        if args.json {
+            report::json_line(out, &serde_json::json!({"erased": id}))?;
+        } else {
+            writeln!(out, "Erased {id} and the files that it saved.")?;
+        }
         Ok(ExitCode::SUCCESS)
     })
 }

@@ -11,6 +11,7 @@ use groundstop_agents::{client, codex, shell};
 use groundstop_evidence::Places;
 use groundstop_policies::Policy;
 use groundstop_preflight::printable;
+use serde_json::json;
 use similar::{ChangeTag, TextDiff};
 
 use super::hook::Agent;
@@ -47,6 +48,9 @@ pub struct Args {
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
+    /// Print the changes as JSON
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn install(args: &Args) -> ExitCode {
@@ -114,6 +118,15 @@ fn lasting_path() -> io::Result<PathBuf> {
 fn carry_out(plan: &Plan, args: &Args, out: &mut dyn Write, next: &str, unchanged: &str) -> report::Reported {
     if !args.dry_run {
         plan.apply()?;
+    }
+    if args.json {
+        let describe = |change: &Change| {
+            let (existed, exists) = (change.before.is_some(), change.after.is_some());
+            json!({"path": change.path.to_string_lossy(), "existed": existed, "exists": exists})
+        };
+        let changes: Vec<_> = plan.changes.iter().map(describe).collect();
+        report::json_line(out, &json!({"done": !args.dry_run, "changes": changes, "notes": plan.notes}))?;
+        return Ok(ExitCode::SUCCESS);
     }
     for change in &plan.changes {
         let (done, planned) = match change {

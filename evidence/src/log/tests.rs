@@ -289,7 +289,8 @@ fn every_filter_finds_what_folding_the_whole_log_finds_with_or_without_indexes()
             written[number].iter().for_each(|entry| it.log.append(entry).unwrap());
             let earlier = &mut written[random.usize(..=number)];
             let [program, operation, path, rule] = ["tool", "delete", "/x", "outside"].map(str::to_owned);
-            let refused = Event::Refused(crate::Refused { program, operation, path, rule, boundary: None });
+            let refused =
+                Event::Refused(crate::Refused { program, operation, path, rule, boundary: None, quote: None });
             earlier.push(Entry::now(
                 earlier[0].id,
                 if number % 9 == 0 { refused } else { Event::Saved { files: number } },

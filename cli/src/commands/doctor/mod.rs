@@ -61,11 +61,11 @@ pub fn run(args: &Args) -> ExitCode {
 fn describe(out: &mut dyn io::Write, agent: &str, live: bool, checks: &[Check]) -> io::Result<()> {
     for Check { name, status, detail, fix } in checks {
         let status = match status {
-            Status::Ok => "ok",
-            Status::Warning => "warning",
-            Status::Failed => "FAILED",
+            Status::Ok => report::reassuring("ok     "),
+            Status::Warning => report::cautioning("warning"),
+            Status::Failed => report::alarming("FAILED "),
         };
-        writeln!(out, "{status:8}{name:10}{}", printable(detail))?;
+        writeln!(out, "{status} {name:10}{}", printable(detail))?;
         fix.iter().try_for_each(|fix| writeln!(out, "{:18}{}", "", printable(fix)))?;
     }
     writeln!(out, "\nThe guard is {} for {agent}.", if live { "live" } else { "NOT working" })

@@ -52,11 +52,15 @@ pub fn run(args: &Args) -> ExitCode {
             Some(Action::Trust) => {
                 Person::find()?;
                 let path = groundstop_policies::trust(&places.config_dir, &workspace.root)?;
-                writeln!(
-                    out,
-                    "Trusted {} as it is now. A change to it ends that.",
-                    printable(&path.to_string_lossy())
-                )?;
+                if args.json {
+                    report::json_line(out, &json!({"trusted": path.to_string_lossy()}))?;
+                } else {
+                    writeln!(
+                        out,
+                        "Trusted {} as it is now. A change to it ends that.",
+                        printable(&path.to_string_lossy())
+                    )?;
+                }
                 Ok(ExitCode::SUCCESS)
             }
             _ => list(&policy, args.json, out),
