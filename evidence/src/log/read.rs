@@ -145,7 +145,7 @@ fn candidates(log: &Log, index: &Index, filter: &Filter, bytes: &mut Vec<u8>) ->
     };
     // These are few, so their own lines are quicker to read than the segment.
     if filter.blocked || filter.refused {
-        let blocks = filter.blocked && summary.has_blocks && filter.may_match(summary);
+        let blocks = filter.blocked && summary.has_blocks;
         let refusals = filter.refused && summary.has_refusals;
         let is_wanted = |row: Row| blocks && row.is(Mark::Block) || refusals && row.is(Mark::Refusal);
         return if blocks || refusals { ids(&is_wanted) } else { Ok(Vec::new()) };
