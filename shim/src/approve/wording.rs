@@ -22,6 +22,9 @@ impl fmt::Display for Proposal {
             writeln!(out, "    {why}")?;
         }
         refused.iter().try_for_each(|refused| writeln!(out, "  {}", printable(&refused.to_string())))?;
+        if refused.iter().any(|refused| refused.operation == "delete") {
+            writeln!(out, "  Folders that this leaves empty may be deleted too.")?;
+        }
         if self.still_refused > 0 {
             writeln!(out, "  The backstop refused {} more calls, and would again.", self.still_refused)?;
         }
@@ -70,7 +73,7 @@ impl Proposal {
         } else if findings.iter().any(|finding| UNREAD_RULES.contains(&&*finding.rule)) {
             "The guard has not read this code. Only the backstop, where it is in force, would watch it."
         } else if findings.iter().any(|finding| finding.effect == EffectKind::DiscardGitState) {
-            "Files are saved first where possible, for `groundstop undo`. Branches and stashes are not."
+            "Files are saved first where possible, for `groundstop undo`. Branches and stashes may not be."
         } else {
             "Files are saved first where possible, for `groundstop undo`. It runs even if one cannot be."
         }

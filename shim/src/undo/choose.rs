@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use groundstop_evidence::{Filter, Log, Plan, Record, RecordId, Store};
+use groundstop_evidence::{Event, Filter, Log, Plan, Record, RecordId, Store};
 
 use super::{Error, Request};
 
@@ -77,7 +77,13 @@ impl Chooser<'_> {
 
     fn record(mut self, prefix: &str) -> Result<(Vec<Record>, Plan), Error> {
         const MOST_CANDIDATES: usize = 64;
-        let found = self.log.find(prefix, MOST_CANDIDATES)?.into_values().filter_map(Record::fold);
+        let found = self.log.find(prefix, MOST_CANDIDATES)?;
+        if let Some((id, entries)) = found.first_key_value().filter(|_| found.len() == 1)
+            && entries.last().is_some_and(|entry| matches!(entry.event, Event::Forgotten { .. }))
+        {
+            return Err(refused(format!("the record {id} and the files that it saved were erased by `forget`")));
+        }
+        let found = found.into_values().filter_map(Record::fold);
         let mut found: Vec<_> = found.filter(|record| self.is_in_reach(record)).collect();
         let whose = if self.request.reach == Reach::Everything { "" } else { " of this session" };
         let wanted =

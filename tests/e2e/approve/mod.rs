@@ -4,6 +4,7 @@ mod always;
 mod form;
 mod layers;
 mod once;
+mod reach;
 mod self_approval;
 
 use std::fs;

@@ -82,9 +82,11 @@ impl<'a> Ledger<'a> {
             let boundary = refused.boundary.map(|boundary| format!("<{boundary}> ")).unwrap_or_default();
             let reason = known.map_or(rule, |rule| &rule.summary);
             let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
-            let next_step = known
-                .filter(|rule| rule.id.starts_with("backstop-") || rule.id.starts_with("mission-"))
-                .map_or("Keep to the workspace, or ask the user to run this themselves.", |rule| &rule.next_step);
+            let next_step = match known {
+                Some(known) if rule.starts_with("backstop-") || rule.starts_with("mission-") => &*known.next_step,
+                _ if rule == "outside-repository" => "Keep to the workspace, or ask the user to run this themselves.",
+                _ => "Leave it as it is, or ask the user to run this themselves.",
+            };
             let can_be_allowed = unrecorded.is_none() && why_final(rule, refused.boundary).is_none();
             let mut lines = vec![
                 format!(

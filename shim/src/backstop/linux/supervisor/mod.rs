@@ -113,7 +113,8 @@ impl<'a> Supervisor<'a> {
 
     fn begin(&mut self, charge: &Charge, is_nested: bool) {
         self.watch.begin(&charge.changes, &charge.needs);
-        self.watch.is_opaque = charge.opaque;
+        // Only then is each git looked at as it runs, and the history that it destroys saved.
+        self.watch.is_opaque = charge.opaque || charge.cleared.loses_history_in(&self.context.workspace.root);
         let earlier = self.ledger.replace(Ledger::new(charge.id, self.relay, charge.cleared.clone()));
         self.outer_ledger = self.outer_ledger.take().or(earlier).filter(|_| is_nested);
     }
@@ -224,18 +225,21 @@ impl<'a> Supervisor<'a> {
         if let Some(ledger) = &mut self.ledger {
             ledger.bystanders.touched(path, ruling != Ruling::Go);
         }
-        // Git is refused at whichever file it writes first, but what the user may allow is the whole errand.
+        // A repository is refused at whichever file comes first, but what the user may allow is the whole errand.
         if let Ruling::Refuse(rule) = ruling
-            && let Some(git_dir) = self.watch.discarded_in(path)
+            && let Some(git_dir) = self.watch.discarded_in(path).or_else(|| nested_git_dir(path, rule))
         {
-            if !self.is_allowed(&git_dir, rule) {
+            if !self.is_allowed(&git_dir, rule, false) {
                 return Err(self.refuse(program, "discard work in", &git_dir, rule, None));
             }
             self.watch.let_discard(git_dir);
+            return Ok(Ruling::Save);
         }
+        // A folder that holds anything has failed before this.
+        let is_empty_folder = || operation == "delete" && look(path).is_some_and(|there| there.is_dir());
         match ruling {
             Ruling::Refuse(_) if self.is_own_business(program, path) => Ok(Ruling::Go),
-            Ruling::Refuse(rule) if self.is_allowed(path, rule) => Ok(Ruling::Save),
+            Ruling::Refuse(rule) if self.is_allowed(path, rule, is_empty_folder()) => Ok(Ruling::Save),
             Ruling::Refuse(rule) => {
                 let quote = self.watch.quote(rule).map(io::Error::other);
                 Err(self.refuse(program, operation, path, rule, quote))
@@ -244,8 +248,12 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn is_allowed(&mut self, path: &Path, rule: &str) -> bool {
-        self.ledger.as_mut().is_some_and(|ledger| ledger.pardons.cover(self.context.policy, path, rule))
+    fn is_allowed(&mut self, path: &Path, rule: &str, is_empty_folder: bool) -> bool {
+        self.ledger.as_mut().is_some_and(|it| it.pardons.cover(self.context.policy, path, rule, is_empty_folder))
+    }
+
+    fn widen_leave(&mut self, folder: &Path) {
+        self.ledger.iter_mut().for_each(|ledger| ledger.pardons.widen(folder));
     }
 
     /// Returns once `path` may be touched: judged, and saved if need be.
@@ -281,7 +289,7 @@ impl<'a> Supervisor<'a> {
         changed: &Path,
     ) -> Handled<()> {
         match saved {
-            Err(_) if ruling == Ruling::Save && self.is_allowed(path, "backstop-unsaved") => Ok(()),
+            Err(_) if ruling == Ruling::Save && self.is_allowed(path, "backstop-unsaved", false) => Ok(()),
             // It may have been bound to fail anyway, as in an agent's sandbox.
             Err(cause) if ruling == Ruling::Save => Err(match rustix::fs::access(changed, Access::WRITE_OK) {
                 Ok(()) => self.refuse(program, "destroy", path, "backstop-unsaved", Some(cause)),
@@ -305,7 +313,9 @@ impl<'a> Supervisor<'a> {
         if ruling == Ruling::Save && is_topmost() && self.watch.is_outside(path) {
             self.ledger.iter_mut().for_each(|ledger| ledger.made_outside(path));
         }
-        self.uphold(program, ruling, "create", path)
+        let ruling = self.uphold(program, ruling, "create", path)?;
+        self.widen_leave(path);
+        Ok(ruling)
     }
 
     fn refuse(
@@ -354,6 +364,11 @@ impl<'a> Supervisor<'a> {
         let is_in = |folder: &Option<PathBuf>| folder.as_ref().is_some_and(|folder| path.starts_with(folder));
         is_in(&self.own().state_dir) && !is_in(&self.own().approvals) && self.is_guard(program)
     }
+}
+
+/// The `.git` of the repository inside the workspace, if `rule` keeps `path` for the history in it.
+fn nested_git_dir(path: &Path, rule: &str) -> Option<PathBuf> {
+    (rule == "unpushed-repository").then(|| path.ancestors().find(|at| at.ends_with(".git")))?.map(Path::to_owned)
 }
 
 /// What is at `path` itself.

@@ -116,6 +116,7 @@ impl Supervisor<'_> {
     /// Copies all that could not be had back at and under `top`, which is about to be moved.
     fn save_tree(&mut self, program: &Program, top: &Path) -> Handled<()> {
         self.judge(program, top, Touch::MoveAway)?;
+        self.widen_leave(top);
         let mut pending = vec![top.to_owned()];
         while let Some(path) = pending.pop() {
             if look(&path).is_some_and(|there| there.is_dir()) {
