@@ -91,3 +91,14 @@ fn an_export_hides_no_damage_replaces_no_file_and_is_not_an_agents_to_sign() {
         assert!(verify_elsewhere(&of_damaged, &[]).exits(1).stdout.contains("already damaged"));
     });
 }
+
+#[test]
+fn a_file_that_cannot_be_made_is_named_with_the_cause() {
+    jailed(|| {
+        exported();
+        for (path, cause) in [(BUNDLE, "it exists already"), ("/tmp/none/a", "its folder does not exist")] {
+            let said = groundstop(&["log", "export", "--session", "one", "-o", path]).exits(1).stderr;
+            assert!(said.contains(&format!("{path}: {cause}")), "{said}");
+        }
+    });
+}

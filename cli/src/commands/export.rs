@@ -1,6 +1,6 @@
 //! `groundstop log export`.
 
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -41,7 +41,15 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Reported {
         None => write(out)?,
         // It appears whole or not at all.
         Some(path) => {
-            let cannot = |cause: std::io::Error| format!("cannot make {}: {}", path.display(), cause.kind());
+            let cannot = |cause: std::io::Error| {
+                // The error's own text names the draft.
+                let cause = match cause.kind() {
+                    ErrorKind::AlreadyExists => "it exists already".to_owned(),
+                    ErrorKind::NotFound => "its folder does not exist".to_owned(),
+                    kind => kind.to_string(),
+                };
+                format!("cannot make {}: {cause}", path.display())
+            };
             let draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new("."))).map_err(cannot)?;
             let exported = write(&mut BufWriter::new(draft.as_file()))?;
             draft.persist_noclobber(path).map_err(|failed| cannot(failed.error))?;

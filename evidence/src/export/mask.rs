@@ -26,12 +26,26 @@ impl Mask {
     }
 
     pub fn text(&self, text: &str) -> String {
-        self.homes.iter().fold(text.to_owned(), |text, home| replace(&text, home))
+        self.encoded(self.homes.iter().fold(text.to_owned(), |text, home| replace(&text, home)))
     }
 
     /// `value` as one line of JSON, with every string in it masked.
     pub fn json(&self, value: &impl Serialize) -> serde_json::Result<String> {
-        Ok(self.homes.iter().fold(printable_json(value)?, |json, home| replace(&json, &as_in_json(home))))
+        let json = self.homes.iter().fold(printable_json(value)?, |json, home| replace(&json, &as_in_json(home)));
+        Ok(self.encoded(json))
+    }
+
+    /// Masks home in a URL's parameter, and in a folder named after a path, as Claude Code's are.
+    fn encoded(&self, mut text: String) -> String {
+        for home in &self.homes {
+            let name = home.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+            text = replace_word(&text, &format!("/{name}"), &format!("/{MARK}"));
+            // `%2Froot` may be the end of `src%2Froot`.
+            for slash in ["%2F", "%2f"].into_iter().filter(|_| home[1..].contains('/')) {
+                text = replace_word(&text, &home.replace('/', slash), MARK);
+            }
+        }
+        text
     }
 
     /// The same, with each finding still pointing at its part of the command.
@@ -62,6 +76,13 @@ fn replace(text: &str, home: &str) -> String {
     masked + &text[from..]
 }
 
+/// Wherever no letter or digit follows.
+fn replace_word(text: &str, word: &str, with: &str) -> String {
+    let mut parts = text.split(word);
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, rest| text + if rest.starts_with(char::is_alphanumeric) { word } else { with } + rest)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -73,6 +94,8 @@ mod tests {
             ("/home/dev", "/mnt/home/dev:/home/dev", "/mnt@:@"),
             ("/root", "cc -I/root/a src/root/b\n/root '/root'", "cc -I@/a src/root/b\n@ '@'"),
             ("/home/a\"b", "ls /home/a\"b/c", "ls @/c"),
+            ("/home/a.b", "ls /tmp/c/-home-a-b-app /tmp/-home-a-b2", "ls /tmp/c/@-app /tmp/-home-a-b2"),
+            ("/home/dev", "x?a=%2Fhome%2Fdev%2Fa&b=%2fhome%2fdev&c=%2Fhome%2Fdev2", "x?a=@%2Fa&b=@&c=%2Fhome%2Fdev2"),
             ("/", "ls /", "ls /"),
         ] {
             let (mask, masked) = (Mask::new(Path::new(home)), masked.replace('@', MARK));

@@ -122,10 +122,26 @@ pub(super) const CUT_SHORT: &str = "content is lost, since the saved file was cu
 
 /// Such as `token`, `api-keys.json` or `clientSecret.txt`, but not `tokenizer.rs`.
 fn is_named_as_secret(path: &Path) -> bool {
-    const ENDINGS: [&str; 6] = ["token", "secret", "password", "passwd", "credential", "key"];
+    const ENDINGS: [&str; 7] = ["token", "secret", "password", "passwd", "passphrase", "credential", "key"];
+    /// Tools keep logins under these names, also in projects, and often in forms that redaction cannot know.
+    const LOGINS: [&str; 13] = [
+        "pgpass",
+        "netrc",
+        "pypirc",
+        "dockercfg",
+        "kubeconfig",
+        "s3cfg",
+        ".ovpn",
+        "my.cnf",
+        "auth.json",
+        "vault-pass",
+        "vault_pass",
+        "wp-config.php",
+        "local.settings.json",
+    ];
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let mut words = name.split(|letter: char| !letter.is_alphabetic()).map(|word| word.trim_end_matches('s'));
-    words.any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)))
+    words.any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending))) || LOGINS.iter().any(|it| name.contains(it))
 }
 
 fn diff(present: Option<&Path>, restored: Option<&Content>) -> Result<String, &'static str> {

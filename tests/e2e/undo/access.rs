@@ -109,3 +109,15 @@ fn the_relay_saves_only_a_running_commands_own_workspace() {
         world::assert_intact();
     });
 }
+
+#[test]
+fn a_tools_login_file_has_no_diff_wherever_it_lies() {
+    jailed(|| {
+        for name in [".pgpass", ".netrc", "prod.kubeconfig", "auth.json", "passphrase.txt", "author.txt"] {
+            write(name, format!("db:5432:app:{name}:in-the-clear\n"));
+            unwatched(&format!("echo new > {name}"));
+            let shown = undo(&["--dry-run"]).success().stdout;
+            assert_eq!(shown.contains("in-the-clear"), name == "author.txt", "{shown}");
+        }
+    });
+}
