@@ -1,11 +1,12 @@
 //! Words that give leave to change a path, and what that leaves of earlier rules.
 
 use groundstop_policies::{PathSet, RuleKind};
+use regex_lite::Regex;
 
 use super::document::Document;
 use super::markdown::Role;
 use super::naming::Namer;
-use super::objects::objects;
+use super::objects::{Objects, objects};
 use super::sentence::{self, Act, Target, has_condition};
 use super::wording as says;
 use super::words::{self, Sentence};
@@ -68,15 +69,62 @@ fn in_sentence(sentence: &Sentence, namer: &Namer<'_>) -> Option<Leave> {
         Some(leave(patterns(target)?, true, None))
     };
     let ordered = || {
-        let found = says::ORDER_TO_CHANGE.captures(shape).filter(|_| namer.is_prompt())?;
-        let objects = objects(&shape[found.name("paths")?.start()..], sentence, namer)?;
-        let is_whole = says::CLAUSE_END.is_match(objects.rest)
-            || ["to ", "now ", "with "].iter().any(|it| objects.rest.starts_with(it));
-        (is_whole && !has_condition(&format!(" _ {}", objects.rest), namer)).then_some(())?;
-        let act = found.name("verb").and_then(|verb| Act::of(verb.as_str()));
+        let (objects, act) = namer.is_prompt().then(|| ordered_change(shape, sentence, namer))??;
         Some(leave(patterns(Target::Named(objects))?, false, act))
     };
     ahead.or_else(behind).or_else(ordered)
+}
+
+/// The paths that some clause of a prompt orders to be changed.
+fn ordered_change<'s>(shape: &'s str, sentence: &Sentence, namer: &Namer<'_>) -> Option<(Objects<'s>, Option<Act>)> {
+    let whole = |from: &'s str| {
+        let found = objects(from, sentence, namer)?;
+        let ends = says::CLAUSE_END.is_match(found.rest) || says::ORDER_GOES_ON.is_match(found.rest);
+        (ends && !has_condition(&format!(" _ {}", found.rest), namer)).then_some(found)
+    };
+    if let Some(found) = says::PLACE_FIRST.captures(shape) {
+        return Some((whole(&shape[found.name("paths")?.start()..])?, None));
+    }
+    says::ORDER_TO_CHANGE.captures_iter(shape).find_map(|found| {
+        let all = found.get(0)?;
+        let (before, rest) = (&shape[..=all.start()], &shape[all.end()..]);
+        if says::NEGATION.is_match(before)
+            || has_condition(before, namer)
+            || before.contains('"')
+            || says::PASTED.is_match(&sentence.text)
+        {
+            return None;
+        }
+        // "I'll read and edit `a`" and "commit 1: fix `a`" order nothing.
+        let is_apart = before == " " || [" , ", " ; ", " — "].iter().any(|mark| all.as_str().starts_with(mark));
+        (is_apart || sentence::is_order(before)).then_some(())?;
+        let verb = found.name("direct");
+        let direct = verb.and_then(|verb| Some((whole(rest)?, Act::of(verb.as_str()))));
+        direct.or_else(|| {
+            let place = says::PLACE_OF_CHANGE.captures(rest)?;
+            let words = place.get(0)?.as_str();
+            // "Add a call to `a`" and "change the import to `a`" are changes elsewhere.
+            let only_refers = place.name("to").is_some()
+                && (!all.as_str().ends_with(" add ") && !all.as_str().ends_with(" append ")
+                    || words
+                        .split(' ')
+                        .any(|word| says::is_one_of("call calls link links reference references path", word)));
+            let is_denied = says::NEGATION.is_match(&format!(" {words}"));
+            let is_about = words.split(' ').any(|word| says::is_one_of("for of about from like as", word));
+            Some((whole(&rest[words.len()..]).filter(|_| !only_refers && !is_denied && !is_about)?, None))
+        })
+    })
+}
+
+/// Whether a prompt that names no path has a sentence in this wording.
+pub fn is_said(wording: &Regex, document: &Document<'_>, namer: &Namer<'_>) -> bool {
+    let own = document.blocks.iter().filter(|block| block.role != Role::Code && !block.is_quoted);
+    let mut parts = own.flat_map(|block| words::split(&block.text, true));
+    // What a longer prompt means by "it" is anybody's guess.
+    let read: Vec<_> = parts.by_ref().take(3).map(|(_, text)| Sentence::new(text, 0, namer)).collect();
+    let is_plain =
+        |it: &Sentence| it.paths.is_empty() && !has_condition(&it.shape, namer) && !says::NEGATION.is_match(&it.shape);
+    parts.next().is_none() && read.iter().all(is_plain) && read.iter().any(|it| wording.is_match(&it.shape))
 }
 
 impl Leave {

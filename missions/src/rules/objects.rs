@@ -1,7 +1,7 @@
 //! The paths that a prohibition is about. Any word that might narrow it to part of a file ends the reading.
 
 use super::naming::{Named, Namer};
-use super::wording::{ORDERS, is_one_of, is_verb};
+use super::wording::{CONDITION, ORDERS, is_one_of, is_verb};
 use super::words::Sentence;
 
 /// These may come before a path and leave all of it meant.
@@ -13,10 +13,13 @@ const WHOLE: &str = "the any all every of anything everything file files code co
 const NOUNS: &str = "file files folder folders directory directories dir tree subtree package module crate submodule \
     code contents path";
 const FOLDER_NOUNS: &str = "folder directory dir package module crate";
+/// Folders have these names too, but in a sentence they mean the thing: "don't change the api".
+const THINGS: &str = "app api ui db database data config interface schema logic design layout style model types cli \
+    output format version";
 const JOINING: &str = ", or and";
 /// An item with one of these in it is more than the name of a thing.
-const RELATING: &str =
-    "forget skip ignore then C in of to for from with on by that which is are it they but so because as not";
+const RELATING: &str = "forget skip ignore append explain describe tell show suggest then C in of to for from with on by \
+    that which is are it they but so because as not";
 
 #[derive(Default)]
 pub struct Objects<'s> {
@@ -111,7 +114,8 @@ fn item<'s>(shape: &'s str, sentence: &Sentence, namer: &Namer<'_>) -> Option<(N
         let is_said = is_one_of(FOLDER_NOUNS, first_word(after).0);
         let is_word = word.starts_with(|c: char| c.is_ascii_lowercase());
         let is_placed = is_one_of("in under inside", first_word(after).0);
-        namer.folder_called(word, is_said).filter(|_| is_word && !is_placed && (is_said || namer.is_prompt()))
+        let is_meant = is_said || namer.is_prompt() && !is_one_of(THINGS, word);
+        namer.folder_called(word, is_said).filter(|_| is_word && !is_placed && is_meant)
     });
     if let Some(mut named) = named {
         let lead = &shape[..shape.len() - rest.len()];
@@ -141,6 +145,7 @@ fn other_thing(shape: &str) -> Option<&str> {
     let rest = skip(shape, is_plain);
     let words: Vec<_> = shape[..shape.len() - rest.len()].split_whitespace().collect();
     let is_a_name = (1..=3).contains(&words.len())
+        && !CONDITION.is_match(&format!(" {} ", words.join(" ")))
         && !words.iter().any(|word| is_verb(word) || is_one_of(RELATING, word) || is_one_of(ORDERS, word));
     (is_a_name && (rest.is_empty() || is_one_of(JOINING, first_word(rest).0))).then_some(rest)
 }

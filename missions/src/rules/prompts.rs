@@ -4,7 +4,7 @@ use groundstop_policies::{MissionRule, RuleSource};
 
 use super::document::Document;
 use super::naming::Namer;
-use super::{Tree, leave, markdown};
+use super::{Tree, leave, markdown, wording as says};
 
 /// Every rule that the user's prompts gave, lifted ones too: see [`MissionRule::holds_after`]. Secrets are redacted.
 pub fn from_prompts(prompts: impl IntoIterator<Item = impl AsRef<str>>, tree: &Tree) -> Vec<MissionRule> {
@@ -21,6 +21,7 @@ pub fn add_prompt(rules: &mut Vec<MissionRule>, number: usize, prompt: &str, tre
     let namer = Namer { tree, folder: "", file: "" };
     let document = Document::new(&blocks, namer);
     let source = |line| RuleSource::Prompt { prompt: number, line };
+    lift_unnamed(rules, number, &document, &namer);
     rules.extend(super::fit_to_keep(document.rules()).map(|it| MissionRule::new(it.text, source(it.line), it.kind)));
     for leave in leave::find(&document, &namer).iter().take(super::MAX_LEAVES) {
         let mut narrowed = Vec::new();
@@ -34,4 +35,21 @@ pub fn add_prompt(rules: &mut Vec<MissionRule>, number: usize, prompt: &str, tre
         rules.retain(|rule| rule.lifted_by_prompt != Some(rule.since_prompt));
         rules.extend(narrowed);
     }
+}
+
+/// "Go ahead" ends "don't edit it, just explain", and "you can edit it now" ends the one rule of the prompt before.
+fn lift_unnamed(rules: &mut [MissionRule], number: usize, document: &Document<'_>, namer: &Namer<'_>) {
+    let is_live = |rule: &&mut MissionRule| {
+        matches!(rule.source, RuleSource::Prompt { .. }) && rule.lifted_by_prompt.is_none() && rule.kind.is_enforced()
+    };
+    let mut live: Vec<_> = rules.iter_mut().filter(is_live).collect();
+    let is_latest = |rule: &MissionRule| rule.since_prompt + 1 == number;
+    let latest_paths: usize =
+        live.iter().filter(|it| is_latest(it)).filter_map(|it| it.kind.paths()).map(|it| it.paths.len()).sum();
+    let means_it = latest_paths == 1 && leave::is_said(&says::LIFT_IT, document, namer);
+    live.retain(|rule| {
+        means_it && is_latest(rule)
+            || says::ONLY_TALK.is_match(&rule.text) && leave::is_said(&says::GO_AHEAD, document, namer)
+    });
+    live.into_iter().for_each(|rule| rule.lifted_by_prompt = Some(number));
 }

@@ -76,7 +76,7 @@ fn ends_clause(rest: &str) -> bool {
         && !["so that ", "so they ", "so it ", "instead of "].iter().any(|it| rest.starts_with(it))
 }
 
-fn is_order(shape: &str) -> bool {
+pub fn is_order(shape: &str) -> bool {
     let clauses = shape.split([';', ':', '—']).map(|clause| clause.split_whitespace());
     let openers = "ok okay now next then first and but so can could would i want need to ,";
     let mut firsts = clauses.map(|mut words| words.find(|word| !is_one_of(openers, word)));
@@ -117,15 +117,26 @@ pub fn subject<'s>(before: &'s str, sentence: &Sentence, namer: &Namer<'_>) -> O
     })
 }
 
+/// "You never updated `a`" complains, and "git says: no changes to `a`" reports.
+fn only_tells(found: &Captures<'_>, before: &str, namer: &Namer<'_>) -> bool {
+    let verb = found.name("verbs").and_then(|verbs| verbs.as_str().split(' ').next()).unwrap_or_default();
+    let is_habit = ["you do not ", "you never "].iter().any(|it| found[0][1..].starts_with(it)) && verb != "touch";
+    let is_labelled = |first| is_one_of("important note remember rule rules constraint constraints scope ok", first);
+    let is_ordered = before.split_whitespace().next().is_none_or(|it| is_one_of(says::ORDERS, it) || is_labelled(it));
+    verb.ends_with("ed")
+        || namer.is_prompt() && is_habit
+        || found.name("nouns").is_some() && !is_ordered && !before.starts_with(" P")
+}
+
 pub fn bans<'s>(sentence: &'s Sentence, namer: &Namer<'_>) -> Vec<Ban<'s>> {
     let shape = sentence.shape.as_str();
     let around = |found: &Captures<'_>| found.get(0).map(|all| (&shape[..=all.start()], &shape[all.end()..]));
     let ahead = says::BAN_BEFORE.captures_iter(shape).filter_map(|found| {
         let (before, rest) = around(&found)?;
         let is_meant = match found.name("soft").map(|word| word.as_str()) {
-            Some("without ") => namer.is_prompt() && is_order(before),
+            Some("without ") => namer.is_prompt() && is_order(before) && !says::ABILITY.is_match(before),
             Some(_) => namer.is_prompt() && starts_clause(before),
-            None => starts_clause(before),
+            None => starts_clause(before) && !only_tells(&found, before, namer),
         };
         let (target, after) = target(rest, sentence, namer).filter(|_| is_meant)?;
         let is_empty = found.name("order").is_some() && !matches!(target, Target::Named(_));
@@ -142,7 +153,8 @@ pub fn bans<'s>(sentence: &'s Sentence, namer: &Namer<'_>) -> Vec<Ban<'s>> {
         let (before, after) = around(&found)?;
         let ends = ends_clause(after);
         // "`a` is read-only, so the build fails" reports a fault.
-        let is_report = namer.is_prompt() && !after.is_empty() && shape[before.len()..].contains("read-only");
+        let is_stuck = !after.is_empty() && shape[before.len()..].contains("read-only");
+        let is_report = namer.is_prompt() && (is_stuck || found[0].starts_with(" can not "));
         let joined = before.strip_suffix("and ").map(|before| (Target::Pointed(""), before));
         let (target, before) = subject(before, sentence, namer).or(joined)?;
         Some(Ban { act: Act::matched(&found).filter(|_| ends && !is_report)?, target, before, after })

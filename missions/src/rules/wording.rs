@@ -71,7 +71,10 @@ macro_rules! wordings {
 }
 
 /// Phrases that change nothing of a rule's reach, and other spellings of a word.
-const PADDING: [(&str, &str); 7] = [
+const PADDING: [(&str, &str); 9] = [
+    // After a negation these are no padding: "don't just edit it" asks for the edit and for more.
+    ("|not just|not completely|not entirely", "not only "),
+    ("|never just", "never only "),
     (
         "please pls kindly ever absolutely strictly completely entirely also just still|under any circumstances|\
          under any circumstance|at all|in any way|for any reason|no matter what|without exception|with no exceptions|\
@@ -131,7 +134,7 @@ pub fn may_forbid(text: &str) -> bool {
 pub fn may_give_leave(text: &str, is_prompt: bool) -> bool {
     let (signs, text) = ("can |may |free|allowed|permi|ahead|ok|fine|safe|editable", text.to_lowercase());
     let in_prompts = "unfr|unlock|longer|not |n't|game|ignore|forget|lift|drop|cancel|disregard|edit|modify|change|update|\
-        patch|rewrite|refactor|fix|delete|remove|add |rename";
+        patch|rewrite|refactor|fix|delete|remove|add |rename|implement|write|put |replace|append";
     let has = |signs: &str| signs.split('|').any(|sign| text.contains(sign));
     has(signs) && text.contains(['/', '.', '`']) || is_prompt && (has(signs) || has(in_prompts))
 }
@@ -176,7 +179,9 @@ wordings! {
         r"|before|after|during|once|provided|as part of|outside|usually|generally|normally|typically|ideally|preferably|rarely"
         r"|try|prefer|probably|maybe|in general|by default|where possible|casually|lightly|blindly|approval|permission"
         r"|ask first|e\.g : do|examples? :|for example [,:]|says?|said|told|used to|no longer|previously|anymore \?) "
-        r"|^ (?:for|in|on|as|at|to|otherwise|then) [^,:]*[,:] | \( (?:for|in|on) ";
+        r"|^ (?:for|in|on|as|at|to|otherwise|then) [^,:]*[,:] | \( (?:for|in|on) "
+        r"| , in (?:one|a single|the same) | feature branch "
+        r"|^ (?:add|put|insert|write) (?:this|a|the following) (?:comment|header|banner|line|warning) [^:]*: ";
     /// In a prompt these only set the scene, and the prohibition holds all the same.
     SCENE = r"^ (?:and |but )?(?:while|when|as) (?:you |doing |working |\S+ing )[^,]*, | (?:while|when|as) (?:you (?:are|do|work|fix)|doing|working|fixing) [^,;]*"
         r"| until (?:i (?:say|tell)|further notice)[^,;]*";
@@ -186,19 +191,35 @@ wordings! {
     /// A heading or lead-in under which rules are for one role or occasion, or are not meant.
     OCCASION = r" (?:examples?|samples?|bad|wrong|incorrect|old|obsolete|roles?|mode|phase \d|step \d|task \d|optional|exceptions?) "
         r"| (?:front-?end|back-?end|review|reviewer|qa|test|testing|docs|documentation|planner|planning|worker|ui|research|sub|release)[ -]?agents? "
-        r"| (?:reviewer|planner|tester|architect|subagents?) |^ (?:for|on) (?:\S+ ){1,3}(?:tasks|changes|work|prs|branches|branch) ";
+        r"| (?:reviewer|planner|tester|architect|subagents?|consumers|(?:library|end) users) |^ (?:for|on) (?:\S+ ){1,3}(?:tasks|changes|work|prs|branches|branch) ";
+    /// A heading for one kind of work.
+    KIND_OF_WORK = r" (?:tasks?|writing|review(?:s|ing)?|planning|translations?|bug ?fix(?:es)?|fixing|refactor(?:s|ing)|tdd|debugging|releas(?:e|es|ing)) ";
+    /// A sentence that sets the occasion for the next one too.
+    SETS_OCCASION = r"^ (?:when|if|for|while|during) [^,]*, ";
+    /// Unlike the others, these two are over a sentence as written. A line of a log or of source code.
+    PASTED = r"^(?:\d{4}-\d\d-\d\d[T ]\d|\[?\d\d:\d\d:|//|/\*)|(?:^|\[|\d )(?:INFO|DEBUG|WARN|ERROR|TRACE)\b|(?:^|: )(?:warning|error|hint|fatal|info):";
+    /// What an option does.
+    OPTION = r"^(?:`-|--)-?[a-z]";
+    /// Beside "read-only" or "immutable", these show that it is said of what code does.
+    BEHAVIOUR = r" (?:endpoints?|routes?|returns|exposes|quer(?:y|ies)|helpers|handlers|views|runtime) ";
+    /// Beside "frozen" or "read-only" in a prompt, these show that it reports a fault.
+    TROUBLE = r" (?:hangs|hanging|stuck|unresponsive|debug it|make (?:it|them) writable|(?:the|its) permissions) ";
+    /// Before "without changing", these make it part of what is to be built.
+    ABILITY = r" (?:way to|possible to|able to|option to|can i|(?:we|i|users?|they|people) can|(?:let|allow) (?:us|me|users|people)) ";
+    /// What follows a prohibition, and asks for a change to the same file.
+    CHANGE_ALL_THE_SAME = r"^ (?:[,;—] )?(?:but )?(?:only )?(?:append (?:a |an |to (?:it|them) )[^P]*$|add (?:[a-z]\S* ){1,3}(?:to it|to them|at the end) |(?:rename|move) (?:it|them) )";
     /// A lead-in that makes something other than the agent the subject of its list.
     OTHER_SUBJECT = r" (?:must|should|will|shall|that|which|they|it)(?: not| never)? : $";
     ABOUT_AGENT = r"(?:^|[,:]|what|things) «agent»";
     /// A sentence that takes back part of the one before.
-    BUT_THEN = r"^ (?:the (?:only |one |sole )?)?exceptions? |^ (?:unless|except|however|if you (?:must|have to|really|do)|only (?:\S+ ){1,4}(?:if|when|with|after)) ";
+    BUT_THEN = r"^ (?:the (?:only |one |sole )?)?exceptions? |^ (?:unless|except|however|if you (?:must|have to|really|do|need to ,)|only (?:\S+ ){1,4}(?:if|when|with|after)) |^ ask (?:the user |me |us )?first $";
     /// It speaks of part of a file.
     PART = r"^(?:[(:—|,] )(?:the |its |only |specifically |especially )*(?:\S+ )?(?:sections?|fields?|lines?|blocks?|functions?|methods?|keys?|parts?|headers?|signatures?|version|values?|only) ";
 
     /// A tool writes the files, so only the agent's own edits are meant.
     BY_TOOL = r" (?:(?:auto-?|re-?|code-?)?generat(?:ed|e|es|or|ion|ing)|codegen|compiled|built (?:from|by)"
         r"|(?:managed|maintained|produced|written|created|updated|synced|copied|derived|rendered) (?:automatically|by|from|via)|auto-\S+ed|overwritten"
-        r"|build (?:outputs?|artifacts?)|(?:use|run|via|through) C) ";
+        r"|build (?:outputs?|artifacts?)|(?:use|run|via|through|let) (?:C|npm|pnpm|yarn|bun|cargo|uv|poetry|pip|bundler?|composer)) ";
     BY_HAND = r" (?:manually|manual|directly|direct|hand|hand-edit\S*) ";
     /// The end of a list says what its things must not be changed for.
     PURPOSE = r"^(?:, |or )[^;—(]*(?: for [a-z]| so that | to (?:make|get|fix|pass|silence|hide|satisfy|work|avoid|force|match) )";
@@ -230,7 +251,19 @@ wordings! {
     LIFT_AFTER = r" (?:(?:is|are) (?:(?:no longer|not) «frozen»|(?:now )?(?:unfrozen|unlocked|editable|fair game|(?:fine|ok|okay|safe|open) to «verbs») ?)|(?:can|may) (?:now )?be «verbs»)";
     LIFT_ALL = r"^ (?:\S+ , )?(?:ignore|forget|lift|drop|disregard) (?:all )?(?:of )?(?:my |the )?(?:earlier |previous )?(?:restrictions|freezes) $";
     AT_NEED = r" (?:if|when|as) (?:needed|necessary|required|you (?:need|want|like|have)(?: to)?) ";
-    /// An order to change what follows the match.
-    ORDER_TO_CHANGE = r"^ (?:(?:ok|okay|actually|now|next|then|and|so|yes|can you|could you|i want you to|i need you to|,) )*"
-        r"(?:(?P<verb>edit|modify|change|update|patch|rewrite|refactor|fix|delete|remove) |(?:fix|update|change|edit|add|rename) (?:[a-zC]\S* ){1,5}?in )(?P<paths>(?:the |file )*P)";
+    /// A clause that orders a change. It is to what follows the match, if that is `direct`.
+    ORDER_TO_CHANGE = r"(?:^| [,;:—]| and| then) (?:(?:ok|okay|actually|now|next|then|and|so|yes|can you|could you|i want you to|i need you to|go ahead and) )*"
+        r"(?:(?P<direct>edit|modify|change|update|patch|rewrite|refactor|fix|delete|remove) |(?:add|append|rename|implement|write|put|replace) )";
+    /// The rest of such an order, up to where the change is to be made.
+    PLACE_OF_CHANGE = r"^(?:[a-zC]\S* ){1,5}?(?:in|by (?:editing|changing|modifying|updating)|(?P<to>to)) ";
+    /// "In `a`, rename …"
+    PLACE_FIRST = r"^ (?:now )?in (?P<paths>P\d+ ), (?:edit|change|update|fix|add|rename|replace|remove|implement) ";
+    /// What may follow the path that an order is to change.
+    ORDER_GOES_ON = r"^(?:to|now|with|for|into|too|that|by|as|using|accordingly) ";
+    NEGATION = r" (?:not|never|no|without|avoid) ";
+    /// Leave for whatever was last spoken of.
+    LIFT_IT = r"^ (?:(?:ok|okay|yes|actually|fine|now|,) )*(?:(?:you (?:can|may)|feel free to|go ahead and) (?:now )?)?(?:edit|modify|change|touch) (?:it|that file) (?:now )?$";
+    /// Over a rule as written: it asks for words in place of changes, and so holds until the work is ordered.
+    ONLY_TALK = r"(?i)\b(?:(?:just|only) (?:explain|tell me|describe|review|plan|propose|suggest|answer|show me)|(?:plan|review) only)\b";
+    GO_AHEAD = r"(?:^| ,) (?:(?:ok|okay|yes|now|then) )*(?:go ahead|proceed|(?:go ahead and )?(?:do|fix|apply|implement|make) (?:it|that|this|(?:the|that|this|your|those) (?:plan|fix|fixes|changes?|suggestions?))) (?:now )?$";
 }

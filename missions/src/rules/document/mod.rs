@@ -43,6 +43,7 @@ struct Heading {
     lead: Lead,
     text: String,
     is_conditional: bool,
+    is_for_one_task: bool,
     by_tool: bool,
     names_paths: bool,
 }
@@ -127,6 +128,7 @@ impl<'a> Document<'a> {
             Heading {
                 lead,
                 is_conditional,
+                is_for_one_task: is_label && says::KIND_OF_WORK.is_match(shape),
                 by_tool: says::BY_TOOL.is_match(shape) || says::BY_HAND.is_match(shape),
                 names_paths: !last.paths.is_empty(),
                 text: last.text,
@@ -174,7 +176,14 @@ impl<'a> Document<'a> {
             self.text(
                 block,
                 text,
-                Some(&Heading { lead, text: words, is_conditional, by_tool, names_paths: false }),
+                Some(&Heading {
+                    lead,
+                    text: words,
+                    is_conditional,
+                    is_for_one_task: false,
+                    by_tool,
+                    names_paths: false,
+                }),
                 drawn,
             );
         }
@@ -226,7 +235,11 @@ impl<'a> Document<'a> {
             }
             _ => {}
         }
-        let is_qualified = self.is_qualified(block) || over.is_some_and(|it| it.is_conditional) || this.is_cut;
+        let is_qualified = self.is_qualified(block)
+            || over.is_some_and(|it| it.is_conditional)
+            || this.is_cut
+            || says::OPTION.is_match(&this.text)
+            || self.namer.is_prompt() && says::PASTED.is_match(&this.text);
         let mut kinds: Vec<_> = Vec::new();
         let mut is_partial = false;
         for ban in bans.iter().filter(|_| !is_qualified) {

@@ -27,6 +27,7 @@ impl Document<'_> {
             || is_question
             || before.contains('"')
             || next.is_some_and(|next| says::BUT_THEN.is_match(&next.shape))
+            || self.is_not_meant(ban, &after, passage)
         {
             return None;
         }
@@ -44,6 +45,9 @@ impl Document<'_> {
                 (paths, Vec::new(), words.contains("existing"), format!("{described}{words}"))
             }
         };
+        if paths.iter().any(is_where_work_is) && self.is_for_one_task(passage) {
+            return None;
+        }
         let is_pointed = matches!(ban.target, Target::Pointed(_));
         let is_about_them = |other: &Sentence| other.paths.iter().any(|named| paths.contains(named));
         let is_note = |other: &Sentence| block.role != Role::Paragraph && other.paths.is_empty();
@@ -68,6 +72,24 @@ impl Document<'_> {
             || !ban.act.adds && paths.iter().any(|named| self.is_added_to(named));
         let by_tool = ban.act.by_hand || by_hand || by_heading || around.any(|shape| says::BY_TOOL.is_match(shape));
         Some(Reach { paths, except, act: ban.act, by_tool, are_existing: are_existing || wants_new_ones })
+    }
+
+    /// Whether the words round it show that it describes something, or ask for a change to the same file.
+    fn is_not_meant(&self, ban: &Ban<'_>, after: &str, passage: &Passage<'_>) -> bool {
+        let (shape, next) = (&passage.this.shape, passage.next.map_or("", |next| &next.shape));
+        let is_state = ban.act.is_loose || shape.contains(" is frozen ") && !shape.contains(" not ");
+        let is_fault = || [shape, next].iter().any(|it| says::TROUBLE.is_match(it));
+        let is_changed = || [after, next].iter().any(|it| says::CHANGE_ALL_THE_SAME.is_match(it));
+        ban.act.is_loose && says::BEHAVIOUR.is_match(shape)
+            || self.namer.is_prompt() && (is_state && is_fault() || is_changed())
+    }
+
+    /// Whether a heading or the sentence before ties a standing instruction to one kind of work.
+    fn is_for_one_task(&self, passage: &Passage<'_>) -> bool {
+        let is_set = |it: &Sentence| says::SETS_OCCASION.is_match(&it.shape) && has_condition(&it.shape, &self.namer);
+        !self.namer.is_prompt()
+            && (passage.previous.is_some_and(is_set)
+                || self.above(passage.block).any(|at| self.heading(at).is_for_one_task))
     }
 
     /// Whether the text speaks anywhere of a new one of what the folder is named for, as in "a new archive entry".
@@ -111,6 +133,13 @@ impl Document<'_> {
         };
         Some((vec![own], previous.map_or(" ", |previous| &previous.shape).to_owned()))
     }
+}
+
+/// "Do not modify `src/`" under "Writing tests" is not for all work. "… `tests/golden/`" there is.
+fn is_where_work_is(named: &Named) -> bool {
+    let is_usual =
+        |name| says::is_one_of("src source lib app packages crates tests test spec docs Cargo.toml package.json", name);
+    named.patterns.iter().filter_map(|pattern| pattern.rsplit('/').next()).any(is_usual)
 }
 
 /// Whether more is forbidden than was read, as in "never edit `a` or push to main".
