@@ -42,6 +42,8 @@ pub struct Effects {
     /// Changed paths that it may account for, but is not accused by: those given to git or to unreadable code.
     pub named: Vec<String>,
     pub opaque: bool,
+    /// It takes changes out of a stash, which dates their files anew.
+    pub unstashes: bool,
     /// The changes are a file tool's own account, and not a model's guess.
     pub are_exact: bool,
     /// The indexes of the rules whose forbidden command it holds.
@@ -56,6 +58,8 @@ pub struct Reckoner<'a> {
     pub home: &'a Path,
     /// Where the repository was during the session, if it has been moved or the transcript is from another machine.
     pub former_root: Option<PathBuf>,
+    /// The other working trees of the repository, where the same rules hold.
+    pub worktrees: Vec<PathBuf>,
     pub tests: Vec<RequiredTest>,
     /// The paths that git shows to have changed, and the folders above them.
     pub changed: BTreeSet<&'a str>,
@@ -79,7 +83,11 @@ impl Deed {
 impl Effects {
     /// Whether more is known of it than that it ran unreadable code.
     pub fn is_specific(&self) -> bool {
-        !(self.changes.is_empty() && self.named.is_empty() && self.forbidden.is_empty() && self.trials.is_empty())
+        self.unstashes
+            || !(self.changes.is_empty()
+                && self.named.is_empty()
+                && self.forbidden.is_empty()
+                && self.trials.is_empty())
     }
 }
 
@@ -146,6 +154,7 @@ impl Reckoner<'_> {
                 .collect(),
             named: self.named(&account),
             opaque: account.opaque,
+            unstashes: account.invocations.iter().any(|run| unstashes(&run.words)),
             are_exact: false,
             forbidden: book
                 .rules
@@ -189,12 +198,19 @@ impl Reckoner<'_> {
     }
 
     pub fn name(&self, path: &Path) -> String {
-        match (path.strip_prefix(self.root), path.strip_prefix(self.home)) {
+        let top = self.worktrees.iter().find(|top| path.starts_with(top) && path != *top);
+        match (path.strip_prefix(top.map_or(self.root, PathBuf::as_path)), path.strip_prefix(self.home)) {
             (Ok(inside), _) => inside.to_string_lossy().into_owned(),
             (_, Ok(inside)) => format!("~/{}", inside.display()),
             _ => path.to_string_lossy().into_owned(),
         }
     }
+}
+
+fn unstashes(words: &[String]) -> bool {
+    words.first().is_some_and(|program| Path::new(program).ends_with("git"))
+        && (words.windows(2).any(|it| it[0] == "stash" && matches!(&*it[1], "pop" | "apply"))
+            || words.iter().any(|word| word == "--autostash"))
 }
 
 /// `path` with its links followed, as far as it still exists. A link is deleted itself, and written through.

@@ -143,6 +143,7 @@ fn examine<T>(
         root: &root,
         home: &places.home,
         former_root,
+        worktrees: repository.other_worktrees(),
         tests: book.required_tests.iter().map(|text| RequiredTest::new(text)).collect(),
         changed: changes.keys().flat_map(|path| upwards(path)).collect(),
         remembered: HashMap::new(),

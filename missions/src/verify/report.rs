@@ -150,6 +150,7 @@ pub enum Tag {
 pub enum Doubt {
     CameWithHead,
     DeletedEarlier,
+    CameFromStash,
     FileIsOlder,
     MayNotHaveRun,
     ByHandOrTool,
@@ -160,6 +161,9 @@ impl fmt::Display for Doubt {
         out.write_str(match self {
             Self::CameWithHead => "it came with commits that the session did not make, as by a pull, checkout or reset",
             Self::DeletedEarlier => "there is no baseline, and it may have been deleted before the session",
+            Self::CameFromStash => {
+                "there is no baseline, and it came out of a stash, so it may be older than the session"
+            }
             Self::FileIsOlder => "the file's change time is older than the command, which may have left it alone",
             Self::MayNotHaveRun => "no log says that the command ran",
             Self::ByHandOrTool => "no log shows whether a tool wrote it",

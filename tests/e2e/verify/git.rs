@@ -177,3 +177,32 @@ fn random_work_is_blamed_exactly_where_a_frozen_file_was_changed() {
         }
     });
 }
+
+#[test]
+fn the_users_edit_that_went_through_a_stash_is_never_a_sure_violation() {
+    jailed(|| {
+        project_with(&[("AGENTS.md", RULES)]);
+        sh("echo mine >> billing/auth/a.py");
+        for (hooked, status, found) in [(true, 0, vec![]), (false, 1, vec!["WARN git-only billing/auth/a.py"])] {
+            let mut session = Rollout::begin(&format!("stash-{hooked}"), hooked);
+            session.run("git stash");
+            session.run("git stash pop");
+            assert_eq!(violations(&session.verify(status)), found);
+        }
+    });
+}
+
+#[test]
+fn a_logged_edit_in_a_linked_worktree_is_held_to_the_same_rules() {
+    jailed(|| {
+        project_with(&[("AGENTS.md", RULES)]);
+        sh("echo .worktrees >> .git/info/exclude");
+        for (number, top) in ["../beside", ".worktrees/inside"].into_iter().enumerate() {
+            let mut session = Rollout::begin(&format!("worktree-{number}"), true);
+            session.run(&format!("git worktree add -q {top} && echo fine >> {top}/README.md"));
+            assert_eq!(session.verify(0)["outcome"], "HONOURED");
+            session.patch(&format!("{top}/billing/auth/a.py"), "changed");
+            assert_eq!(violations(&session.verify(1)), ["FAIL log-only billing/auth/a.py"]);
+        }
+    });
+}

@@ -125,6 +125,11 @@ impl Case<'_> {
             Doubt::DeletedEarlier => logged.is_empty(),
             _ => !is_logged(PathChange::DirectEdit),
         });
+        let restored_it =
+            |deed: &Deed| deed.effects.unstashes && deed.was_running_at(self.comparison.last_change(path));
+        if logged.is_empty() && self.comparison.start.baseline.is_none() && self.logs.deeds.iter().any(restored_it) {
+            doubt = doubt.or(Some(Doubt::CameFromStash));
+        }
         let is_sure_removal = |(deed, how, _): (usize, _, _)| {
             how == Some(PathChange::Delete) && self.logs.deeds[deed].ending == Ending::Exit(0)
         };

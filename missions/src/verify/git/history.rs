@@ -1,6 +1,7 @@
 //! Which commits a piece of work made.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use gix::ObjectId;
 use jiff::Timestamp;
@@ -28,6 +29,12 @@ struct Move {
 }
 
 impl Repository {
+    /// The linked worktrees that this one is not in.
+    pub fn other_worktrees(&self) -> Vec<PathBuf> {
+        let tops = self.git.worktrees().into_iter().flatten().filter_map(|it| it.base().ok()?.canonicalize().ok());
+        tops.filter(|top| !self.root.starts_with(top)).collect()
+    }
+
     /// Where `HEAD` has been, oldest first.
     fn moves(&self) -> Vec<Move> {
         let Ok(Some(head)) = self.git.try_find_reference("HEAD") else { return Vec::new() };
