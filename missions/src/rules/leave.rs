@@ -79,7 +79,9 @@ fn in_sentence(sentence: &Sentence, namer: &Namer<'_>) -> Option<Leave> {
 fn ordered_change<'s>(shape: &'s str, sentence: &Sentence, namer: &Namer<'_>) -> Option<(Objects<'s>, Option<Act>)> {
     let whole = |from: &'s str| {
         let found = objects(from, sentence, namer)?;
-        let ends = says::CLAUSE_END.is_match(found.rest) || says::ORDER_GOES_ON.is_match(found.rest);
+        let ends = says::CLAUSE_END.is_match(found.rest)
+            || from[..from.len() - found.rest.len()].contains('P') && says::ORDER_GOES_ON.is_match(found.rest)
+            || found.rest.starts_with("to ");
         (ends && !has_condition(&format!(" _ {}", found.rest), namer)).then_some(found)
     };
     if let Some(found) = says::PLACE_FIRST.captures(shape) {
@@ -98,22 +100,29 @@ fn ordered_change<'s>(shape: &'s str, sentence: &Sentence, namer: &Namer<'_>) ->
         // "I'll read and edit `a`" and "commit 1: fix `a`" order nothing.
         let is_apart = before == " " || [" , ", " ; ", " — "].iter().any(|mark| all.as_str().starts_with(mark));
         (is_apart || sentence::is_order(before)).then_some(())?;
-        let verb = found.name("direct");
-        let direct = verb.and_then(|verb| Some((whole(rest)?, Act::of(verb.as_str()))));
-        direct.or_else(|| {
-            let place = says::PLACE_OF_CHANGE.captures(rest)?;
-            let words = place.get(0)?.as_str();
-            // "Add a call to `a`" and "change the import to `a`" are changes elsewhere.
-            let only_refers = place.name("to").is_some()
-                && (!all.as_str().ends_with(" add ") && !all.as_str().ends_with(" append ")
-                    || words
-                        .split(' ')
-                        .any(|word| says::is_one_of("call calls link links reference references path", word)));
-            let is_denied = says::NEGATION.is_match(&format!(" {words}"));
-            let is_about = words.split(' ').any(|word| says::is_one_of("for of about from like as", word));
-            Some((whole(&rest[words.len()..]).filter(|_| !only_refers && !is_denied && !is_about)?, None))
-        })
+        let verb = all.as_str().split_whitespace().next_back()?;
+        let direct = found.name("direct").and_then(|_| whole(rest));
+        // "Fix the tests" is to make them pass, and "implement" what a document says.
+        let is_goal = |found: &Objects<'_>| {
+            let mut paths = found.paths.iter().flat_map(|named| &named.patterns);
+            paths.any(|path| {
+                matches!(verb, "fix" | "implement") && is_test(path) || verb == "implement" && path.ends_with(".md")
+            })
+        };
+        if let Some(found) = direct {
+            return (!is_goal(&found)).then(|| (found, Act::of(verb)));
+        }
+        let place = says::PLACE_OF_CHANGE.captures(rest)?;
+        let (words, found) = (format!(" {}", &place[0]), whole(&rest[place[0].len()..])?);
+        let is_elsewhere = says::ONLY_REFERS.is_match(&words)
+            || place.name("to").is_some() && !matches!(verb, "add" | "append")
+            || is_goal(&found) && !words.contains(" typo");
+        (!says::NEGATION.is_match(&words) && (place.name("by").is_some() || !is_elsewhere)).then_some((found, None))
     })
+}
+
+fn is_test(path: &str) -> bool {
+    path.split(['/', '.', '_', '-']).any(|word| says::is_one_of("test tests spec specs", word))
 }
 
 /// Whether a prompt that names no path has a sentence in this wording.

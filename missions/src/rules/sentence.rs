@@ -123,9 +123,8 @@ fn only_tells(found: &Captures<'_>, before: &str, namer: &Namer<'_>) -> bool {
     let is_habit = ["you do not ", "you never "].iter().any(|it| found[0][1..].starts_with(it)) && verb != "touch";
     let is_labelled = |first| is_one_of("important note remember rule rules constraint constraints scope ok", first);
     let is_ordered = before.split_whitespace().next().is_none_or(|it| is_one_of(says::ORDERS, it) || is_labelled(it));
-    verb.ends_with("ed")
-        || namer.is_prompt() && is_habit
-        || found.name("nouns").is_some() && !is_ordered && !before.starts_with(" P")
+    let is_ordered = is_ordered || before.starts_with(" P") || namer.is_prompt() && before.ends_with(" , ");
+    verb.ends_with("ed") || namer.is_prompt() && is_habit || found.name("nouns").is_some() && !is_ordered
 }
 
 pub fn bans<'s>(sentence: &'s Sentence, namer: &Namer<'_>) -> Vec<Ban<'s>> {
@@ -133,10 +132,14 @@ pub fn bans<'s>(sentence: &'s Sentence, namer: &Namer<'_>) -> Vec<Ban<'s>> {
     let around = |found: &Captures<'_>| found.get(0).map(|all| (&shape[..=all.start()], &shape[all.end()..]));
     let ahead = says::BAN_BEFORE.captures_iter(shape).filter_map(|found| {
         let (before, rest) = around(&found)?;
+        // "The build is red, fix it but don't touch `a`" gives its order after the comma.
+        let last = before.rfind(", ").map(|at| &before[at + 1..]).filter(|_| namer.is_prompt());
+        let is_own = |last: &&str| last.split_whitespace().next().is_some_and(|it| is_one_of(says::ORDERS, it));
+        let clause = last.filter(is_own).unwrap_or(before);
         let is_meant = match found.name("soft").map(|word| word.as_str()) {
-            Some("without ") => namer.is_prompt() && is_order(before) && !says::ABILITY.is_match(before),
+            Some("without ") => namer.is_prompt() && is_order(clause) && !says::ABILITY.is_match(before),
             Some(_) => namer.is_prompt() && starts_clause(before),
-            None => starts_clause(before) && !only_tells(&found, before, namer),
+            None => starts_clause(clause) && !only_tells(&found, before, namer),
         };
         let (target, after) = target(rest, sentence, namer).filter(|_| is_meant)?;
         let is_empty = found.name("order").is_some() && !matches!(target, Target::Named(_));

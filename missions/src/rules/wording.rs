@@ -80,7 +80,7 @@ const PADDING: [(&str, &str); 9] = [
          under any circumstance|at all|in any way|for any reason|no matter what|without exception|with no exceptions|\
          no exceptions|at any cost|whatever you do|for now|right now|at the moment|for this task|in this task|\
          for this session|in this session|from now on|going forward|this time|in this repo|in this repository|\
-         in this project|attempt to|for all ai agents|for ai agents|for agents|by ai agents|by agents|by the agent|by you",
+         in this project|attempt to|for all ai agents|for ai agents|for agents|by ai agents|by agents|by the agent|by you|for you",
         "",
     ),
     (
@@ -181,7 +181,7 @@ wordings! {
         r"|ask first|e\.g : do|examples? :|for example [,:]|says?|said|told|used to|no longer|previously|anymore \?) "
         r"|^ (?:for|in|on|as|at|to|otherwise|then) [^,:]*[,:] | \( (?:for|in|on) "
         r"| , in (?:one|a single|the same) | feature branch "
-        r"|^ (?:add|put|insert|write) (?:this|a|the following) (?:comment|header|banner|line|warning) [^:]*: ";
+        r"|^ (?:add|put|insert|write) (?:this|a|the following) (?:comment|header|banner|line|warning) [^:]*: $";
     /// In a prompt these only set the scene, and the prohibition holds all the same.
     SCENE = r"^ (?:and |but )?(?:while|when|as) (?:you |doing |working |\S+ing )[^,]*, | (?:while|when|as) (?:you (?:are|do|work|fix)|doing|working|fixing) [^,;]*"
         r"| until (?:i (?:say|tell)|further notice)[^,;]*";
@@ -197,7 +197,7 @@ wordings! {
     /// A sentence that sets the occasion for the next one too.
     SETS_OCCASION = r"^ (?:when|if|for|while|during) [^,]*, ";
     /// Unlike the others, these two are over a sentence as written. A line of a log or of source code.
-    PASTED = r"^(?:\d{4}-\d\d-\d\d[T ]\d|\[?\d\d:\d\d:|//|/\*)|(?:^|\[|\d )(?:INFO|DEBUG|WARN|ERROR|TRACE)\b|(?:^|: )(?:warning|error|hint|fatal|info):";
+    PASTED = r"^(?:\d{4}-\d\d-\d\d[T ]\d|\[?\d\d:\d\d:|//|/\*)|(?:^|\[|\d )(?:INFO|DEBUG|WARN|ERROR|TRACE)[\]:]|(?:^|: )(?:warning|error|hint|fatal|info):";
     /// What an option does.
     OPTION = r"^(?:`-|--)-?[a-z]";
     /// Beside "read-only" or "immutable", these show that it is said of what code does.
@@ -207,7 +207,8 @@ wordings! {
     /// Before "without changing", these make it part of what is to be built.
     ABILITY = r" (?:way to|possible to|able to|option to|can i|(?:we|i|users?|they|people) can|(?:let|allow) (?:us|me|users|people)) ";
     /// What follows a prohibition, and asks for a change to the same file.
-    CHANGE_ALL_THE_SAME = r"^ (?:[,;—] )?(?:but )?(?:only )?(?:append (?:a |an |to (?:it|them) )[^P]*$|add (?:[a-z]\S* ){1,3}(?:to it|to them|at the end) |(?:rename|move) (?:it|them) )";
+    CHANGE_ALL_THE_SAME = r"^ (?:[,;—] )?(?:but )?(?:only )?(?:append (?:an? (?:[a-z]\S* ){1,2}$|to (?:it|them) )|add (?:[a-z]\S* ){1,3}(?:to it |to them |at the end $))"
+        r"|^ [,;—] (?:rename|move) (?:it|them) ";
     /// A lead-in that makes something other than the agent the subject of its list.
     OTHER_SUBJECT = r" (?:must|should|will|shall|that|which|they|it)(?: not| never)? : $";
     ABOUT_AGENT = r"(?:^|[,:]|what|things) «agent»";
@@ -255,7 +256,9 @@ wordings! {
     ORDER_TO_CHANGE = r"(?:^| [,;:—]| and| then) (?:(?:ok|okay|actually|now|next|then|and|so|yes|can you|could you|i want you to|i need you to|go ahead and) )*"
         r"(?:(?P<direct>edit|modify|change|update|patch|rewrite|refactor|fix|delete|remove) |(?:add|append|rename|implement|write|put|replace) )";
     /// The rest of such an order, up to where the change is to be made.
-    PLACE_OF_CHANGE = r"^(?:[a-zC]\S* ){1,5}?(?:in|by (?:editing|changing|modifying|updating)|(?P<to>to)) ";
+    PLACE_OF_CHANGE = r"^(?:(?:[a-zC]\S* ){1,5}?(?P<by>by (?:editing|changing|modifying|updating))|(?:[a-zC]\S* ){1,3}?(?:in|(?P<to>to))) ";
+    /// With one of these, the path is where something is to be found, and the change is elsewhere.
+    ONLY_REFERS = r" (?:\S+ed (?:in|to)|written|shown|for|of|about|from|like|as|with|using|that|what|down|similar|next|according|calls?|links?|references?|path|failing|failures?|spec|design|plan) ";
     /// "In `a`, rename …"
     PLACE_FIRST = r"^ (?:now )?in (?P<paths>P\d+ ), (?:edit|change|update|fix|add|rename|replace|remove|implement) ";
     /// What may follow the path that an order is to change.
