@@ -67,6 +67,8 @@ enum Command {
     Verify(commands::verify_work::Args),
     /// Get a blind second opinion from Codex on what `verify` finds
     Audit(commands::audit::Args),
+    /// Count the tokens that a session really used, for each agent in it
+    Usage(commands::usage::Args),
     /// Serve the guarded tools to an agent over standard input and output
     #[command(after_help = "Examples:
   groundstop mcp    # as the command of a server in your agent's settings")]
@@ -99,6 +101,7 @@ fn main() -> ExitCode {
         Command::Forget(args) => commands::forget::run(&args),
         Command::Audit(args) => commands::audit::run(&args),
         Command::Verify(args) => commands::verify_work::run(&args),
+        Command::Usage(args) => commands::usage::run(&args),
         Command::Mcp(args) => commands::mcp::run(&args),
         Command::Completions(args) => commands::manual::completions(&args, Cli::command()),
         Command::Man(_) => commands::manual::man(Cli::command()),

@@ -5,4 +5,5 @@ pub mod audit;
 pub mod mission;
 pub mod rules;
 pub mod runner;
+pub mod usage;
 pub mod verify;

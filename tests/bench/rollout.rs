@@ -1,4 +1,4 @@
-//! Verifying a long session: a rollout of 500 MB, with the mix of lines that Codex writes.
+//! Verifying and accounting for a long session: a rollout of 500 MB, with the mix of lines that Codex writes.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -30,10 +30,12 @@ pub fn rows() -> Vec<Row> {
     let verify = Subject::process(&[GROUNDSTOP, "verify", "--fail-on", "violation", "--session", FILE]);
     // 200 MB/s.
     let goal = Goal { ratio: 0.0, slack: 2500.0, mebibytes: Some(100.0) };
-    vec![Row {
+    let usage = Subject::process(&[GROUNDSTOP, "usage", "--session", FILE]);
+    let row = |name, subject| Row {
         setup: write,
-        ..Row::new("verify, 500 MB rollout", verify, Subject::process(&["wc", "-l", FILE]), Some(goal))
-    }]
+        ..Row::new(name, subject, Subject::process(&["wc", "-l", FILE]), Some(goal))
+    };
+    vec![row("verify, 500 MB rollout", verify), row("usage, 500 MB rollout", usage)]
 }
 
 fn write(place: &mut Place) {
@@ -54,8 +56,7 @@ fn write(place: &mut Place) {
         text.len() + 1
     };
     let item = |item: Value| json!({"type": "item_completed", "thread_id": "0".repeat(36), "turn_id": "0".repeat(36), "item": item});
-    let usage =
-        json!({"input_tokens": 81_000, "cached_input_tokens": 80_000, "output_tokens": 310, "total_tokens": 81_310});
+    let tokens = |requests: usize| json!({"input_tokens": 81_000 * requests, "cached_input_tokens": 80_000 * requests, "output_tokens": 310 * requests, "total_tokens": 81_310 * requests});
     let (cwd, mut random) = (place.project.to_str().unwrap(), fastrand::Rng::with_seed(1));
     let mut written =
         line("session_meta", json!({"id": "long", "timestamp": started, "cwd": cwd, "history_mode": "paginated"}));
@@ -81,6 +82,7 @@ fn write(place: &mut Place) {
             let ran = json!({"type": "CommandExecution", "id": id, "command": argv, "cwd": cwd, "status": "completed", "aggregated_output": output, "exit_code": 0});
             (format!("text(await tools.exec_command({}));", json!({"cmd": command})), ran)
         };
+        let (usage, total) = (tokens(1), tokens(step + 1));
         let told = json!([{"type": "input_text", "text": json!({"exit_code": 0, "output": output}).to_string()}]);
         written += line(
             "response_item",
@@ -90,12 +92,12 @@ fn write(place: &mut Place) {
             json!({"type": "custom_tool_call", "call_id": id, "name": "exec", "input": script}),
         ) + line(
             "token_usage_record",
-            json!({"response_id": id, "usage": usage, "turn_token_usage": usage, "thread_token_usage": usage}),
+            json!({"response_id": id, "usage": usage, "turn_token_usage": usage, "thread_token_usage": total}),
         ) + line("event_msg", item(ran))
             + line("response_item", json!({"type": "custom_tool_call_output", "call_id": id, "output": told}))
             + line(
                 "event_msg",
-                json!({"type": "token_count", "info": {"total_token_usage": usage, "last_token_usage": usage}}),
+                json!({"type": "token_count", "info": {"total_token_usage": total, "last_token_usage": usage}}),
             );
         if step % 40 == 0 {
             let prompt = format!("Now fix case {step}, and keep the change small.");

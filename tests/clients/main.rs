@@ -20,5 +20,6 @@ mod review;
 mod toolchains;
 mod undo;
 mod unguarded;
+mod usage;
 mod verify;
 mod zsh;

@@ -29,5 +29,6 @@ mod shim_interactive;
 mod shim_signals;
 mod shim_stream;
 mod undo;
+mod usage;
 mod verdicts;
 mod verify;

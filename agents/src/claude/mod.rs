@@ -4,6 +4,7 @@ mod asking;
 mod hook;
 mod setup;
 pub mod shell;
+pub(crate) mod tokens;
 pub(crate) mod transcript;
 
 use std::env;

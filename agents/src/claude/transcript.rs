@@ -19,7 +19,7 @@ use crate::transcript::{
 const MAX_WAITING: usize = 64;
 /// Lines that tell of no action.
 #[rustfmt::skip]
-const QUIET_LINES: [&str; 29] = [
+pub(super) const QUIET_LINES: [&str; 29] = [
     "system", "summary", "attachment", "progress", "queue-operation", "file-history-snapshot", "file-history-delta",
     "last-prompt", "custom-title", "ai-title", "tag", "agent-name", "agent-color", "agent-setting", "permission-mode",
     "mode", "pr-link", "worktree-state", "content-replacement", "attribution-snapshot", "task-summary", "cost-state",
@@ -217,6 +217,8 @@ pub(crate) fn head(path: &Path, line: &str) -> Option<Transcript> {
         commit: None,
         own_from: 0,
         forked_from: None,
+        copied_from: None,
+        name: None,
     })
 }
 

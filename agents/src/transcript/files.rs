@@ -32,12 +32,18 @@ pub struct Transcript {
     pub own_from: u64,
     /// The thread that this one goes on from, and the ordinal at which it left.
     pub forked_from: Option<(String, u64)>,
+    /// The thread whose history it began with.
+    pub copied_from: Option<String>,
+    /// What a subagent is called.
+    pub name: Option<String>,
 }
 
 #[derive(Debug, Default)]
 pub struct Relatives {
     /// At any depth.
     pub subagents: Vec<Transcript>,
+    /// Threads of its session that no chain of parents leads to.
+    pub strays: Vec<Transcript>,
     /// What it was forked from, oldest first, each with the ordinal at which it was left.
     pub ancestors: Vec<(Transcript, u64)>,
     /// Files that belong to it and are gone or unreadable, by thread or name.
@@ -73,6 +79,11 @@ impl Transcript {
 
     pub fn relatives(&self) -> Relatives {
         if self.agent == codex::AGENT { codex::rollout::relatives(self) } else { claude::transcript::relatives(self) }
+    }
+
+    /// The rollout of `thread`, if it is kept where this one is.
+    pub fn relative(&self, thread: &str) -> Option<Self> {
+        (self.agent == codex::AGENT).then(|| codex::rollout::relative(self, thread))?
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod files;
 mod lines;
+mod tokens;
 
 use std::borrow::Cow;
 use std::io;
@@ -17,16 +18,17 @@ use jiff::Timestamp;
 pub use lines::{Line, Lines, MAX_LINE_BYTES};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+pub use tokens::{Mark, Origin, Tokens};
 
 use crate::{claude, codex};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Event {
+pub struct Event<K = Kind> {
     /// Counted from 1.
     pub line: u64,
     /// The oldest formats date only their first line.
     pub time: Option<Timestamp>,
-    pub kind: Kind,
+    pub kind: K,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -76,28 +78,37 @@ pub enum Ending {
 }
 
 /// Turns one agent's lines into events.
-pub(crate) trait Reader {
+pub(crate) trait Reader<K = Kind> {
     /// Fails with the cause if the line is not understood.
-    fn line(&mut self, number: u64, text: &str, events: &mut Vec<Event>) -> Result<(), String>;
+    fn line(&mut self, number: u64, text: &str, events: &mut Vec<Event<K>>) -> Result<(), String>;
 
     /// The start of a line that is too long to hold. False unless that is enough to know what it is.
-    fn long_line(&mut self, _number: u64, _start: &str, _events: &mut Vec<Event>) -> bool {
+    fn long_line(&mut self, _number: u64, _start: &str, _events: &mut Vec<Event<K>>) -> bool {
         false
     }
 
     /// The calls that never ended.
-    fn finish(&mut self, events: &mut Vec<Event>);
+    fn finish(&mut self, _events: &mut Vec<Event<K>>) {}
 }
 
 impl Transcript {
     /// Streams the file's own events to `each`, and returns how many of its bytes were read.
     /// With `before`, it stops at that ordinal, where a fork left it.
-    pub fn read(&self, before: Option<u64>, mut each: impl FnMut(Event)) -> io::Result<u64> {
+    pub fn read(&self, before: Option<u64>, each: impl FnMut(Event)) -> io::Result<u64> {
         let mut reader: Box<dyn Reader> = if self.agent == codex::AGENT {
             Box::new(codex::rollout::Rollout::new(self.own_from..before.unwrap_or(u64::MAX)))
         } else {
             Box::new(claude::transcript::Conversation::default())
         };
+        self.stream(&mut *reader, Kind::Unreadable, each)
+    }
+
+    fn stream<K>(
+        &self,
+        reader: &mut dyn Reader<K>,
+        unreadable: fn(String) -> K,
+        mut each: impl FnMut(Event<K>),
+    ) -> io::Result<u64> {
         let (mut lines, mut events) = (Lines::open(&self.path)?, Vec::new());
         loop {
             let (line, understood) = match lines.next_line() {
@@ -105,7 +116,7 @@ impl Transcript {
                 Ok(None) => break,
                 Err(error) => (lines.number(), Err(format!("the file cannot be read from here on: {error}"))),
             };
-            events.extend(understood.err().map(|cause| Event { line, time: None, kind: Kind::Unreadable(cause) }));
+            events.extend(understood.err().map(|cause| Event { line, time: None, kind: unreadable(cause) }));
             events.drain(..).for_each(&mut each);
         }
         reader.finish(&mut events);
@@ -114,7 +125,7 @@ impl Transcript {
     }
 }
 
-fn interpret(reader: &mut dyn Reader, line: &Line<'_>, events: &mut Vec<Event>) -> Result<(), String> {
+fn interpret<K>(reader: &mut dyn Reader<K>, line: &Line<'_>, events: &mut Vec<Event<K>>) -> Result<(), String> {
     if !line.is_whole {
         let start = String::from_utf8_lossy(&line.bytes[..line.bytes.len().min(256)]);
         let is_known = reader.long_line(line.number, &start, events);

@@ -19,6 +19,7 @@ pub mod review;
 mod selection;
 pub mod show;
 pub mod undo;
+pub mod usage;
 pub mod verify;
 mod verify_file;
 pub mod verify_work;

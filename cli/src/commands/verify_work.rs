@@ -37,15 +37,22 @@ pub struct Args {
     fail_on: Threshold,
 }
 
+// Which session to read.
+#[derive(clap::Args)]
+pub struct Which {
+    /// A Codex rollout or a Claude Code transcript
+    #[arg(long, value_name = "FILE")]
+    pub session: Option<PathBuf>,
+    /// The latest session in this repository, which is the default if nothing else is named
+    #[arg(long, conflicts_with = "session")]
+    latest: bool,
+}
+
 // Which work to examine.
 #[derive(clap::Args)]
 pub struct Work {
-    /// A Codex rollout or a Claude Code transcript
-    #[arg(long, value_name = "FILE")]
-    session: Option<PathBuf>,
-    /// The latest session in this repository, which is the default without --base
-    #[arg(long, conflicts_with = "session")]
-    latest: bool,
+    #[command(flatten)]
+    which: Which,
     /// Check all that differs from this revision, by the rules that it has. Needs no session
     #[arg(long, value_name = "REVISION")]
     base: Option<String>,
@@ -53,7 +60,12 @@ pub struct Work {
 
 impl Work {
     pub fn request(&self) -> Request {
-        Request { file: self.session.clone(), base: self.base.clone(), latest: self.latest, unwritten: None }
+        Request {
+            file: self.which.session.clone(),
+            base: self.base.clone(),
+            latest: self.which.latest,
+            unwritten: None,
+        }
     }
 }
 

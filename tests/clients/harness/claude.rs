@@ -85,7 +85,7 @@ fn answer(script: &Script, request: &Value) -> Vec<Value> {
         }
     };
     let usage = json!({"input_tokens": 1, "output_tokens": 1});
-    let id = format!("msg_{}", elements(&request["messages"]).len());
+    let id = format!("msg_{}", fastrand::u64(..));
     let message = json!({"id": id, "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage});
     vec![
         json!({"type": "message_start", "message": message}),

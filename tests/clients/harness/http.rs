@@ -17,7 +17,7 @@ type Reply = (&'static str, String);
 type Answer = dyn Fn(&str, &[String], &Value) -> Option<Reply>;
 
 /// The same, for an `answer` that also reads the request's head, or replies with something else.
-pub(super) fn listen_raw(answer: impl Fn(&str, &[String], &Value) -> Option<Reply> + Send + Sync + 'static) -> u16 {
+pub fn listen_raw(answer: impl Fn(&str, &[String], &Value) -> Option<Reply> + Send + Sync + 'static) -> u16 {
     let (listener, answer) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(answer));
     let port = listener.local_addr().unwrap().port();
     thread::spawn(move || {
@@ -43,7 +43,7 @@ fn serve(mut stream: &TcpStream, answer: &Answer) -> io::Result<()> {
     write!(stream, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len())
 }
 
-pub(super) fn streamed(events: &[Value]) -> Reply {
+pub fn streamed(events: &[Value]) -> Reply {
     let name = |event: &Value| event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
     ("text/event-stream", events.iter().map(|event| format!("{}data: {event}\n\n", name(event))).collect())
 }

@@ -5,7 +5,7 @@ mod auditor;
 mod claude;
 mod driver;
 mod gemini;
-mod http;
+pub mod http;
 mod model;
 mod turns;
 

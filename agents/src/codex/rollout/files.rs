@@ -39,6 +39,8 @@ pub(crate) fn head(path: &Path, line: &str) -> Option<Transcript> {
         commit: text(&meta["git"]["commit_hash"]),
         own_from: meta["subagent_history_start_ordinal"].as_u64().unwrap_or(0),
         forked_from: text(&base["thread_id"]).zip(base["end_ordinal_exclusive"].as_u64()),
+        copied_from: text(&meta["forked_from_id"]),
+        name: text(&meta["agent_path"]).or_else(|| text(&meta["agent_nickname"])),
     })
 }
 
@@ -47,14 +49,26 @@ pub(crate) fn stored(home: &Path) -> Vec<(PathBuf, SystemTime)> {
 }
 
 /// They are looked for in the Codex folder that holds `root`, or beside a copy of it.
-pub(crate) fn relatives(root: &Transcript) -> Relatives {
+fn neighbours(root: &Transcript) -> Vec<(PathBuf, SystemTime)> {
     let path = std::path::absolute(&root.path).unwrap_or_else(|_| root.path.clone());
     let is_store = |folder: &&Path| FOLDERS.iter().any(|name| folder.ends_with(name));
-    let files = match path.ancestors().take(DEPTH + 2).find(is_store).and_then(Path::parent) {
+    match path.ancestors().take(DEPTH + 2).find(is_store).and_then(Path::parent) {
         Some(home) => stored(home),
         None => transcripts_in(path.parent().unwrap_or(&path), 0),
-    };
-    let mut found = Relatives::default();
+    }
+}
+
+fn find(files: &[(PathBuf, SystemTime)], thread: &str) -> Option<Transcript> {
+    let named = files.iter().filter(|(path, _)| path.to_string_lossy().contains(thread));
+    named.chain(files).filter_map(|(path, _)| Transcript::open(path).ok()).find(|it| it.thread == thread)
+}
+
+pub(crate) fn relative(root: &Transcript, thread: &str) -> Option<Transcript> {
+    find(&neighbours(root), thread)
+}
+
+pub(crate) fn relatives(root: &Transcript) -> Relatives {
+    let (files, mut found) = (neighbours(root), Relatives::default());
 
     let began = SystemTime::from(root.started) - Duration::from_secs(2);
     let is_recent = |written: &SystemTime| *written >= began.min(SystemTime::now() - Duration::from_secs(3600));
@@ -69,13 +83,11 @@ pub(crate) fn relatives(root: &Transcript) -> Relatives {
             }
         }
     }
+    found.strays = others.into_iter().filter(|it| it.parent.is_some() && it.session == root.thread).collect();
 
     let mut next = root.forked_from.clone();
     while let Some((thread, left_at)) = next.take() {
-        let named = files.iter().filter(|(path, _)| path.to_string_lossy().contains(&thread));
-        let base =
-            named.chain(&files).filter_map(|(path, _)| Transcript::open(path).ok()).find(|it| it.thread == thread);
-        match base.filter(|_| found.ancestors.len() < MAX_ANCESTORS) {
+        match find(&files, &thread).filter(|_| found.ancestors.len() < MAX_ANCESTORS) {
             Some(base) => {
                 next = base.forked_from.clone();
                 found.ancestors.insert(0, (base, left_at));

@@ -4,19 +4,21 @@
 mod calls;
 mod files;
 mod shapes;
+mod tokens;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::path::PathBuf;
 
 use calls::Output;
-pub(crate) use files::{head, relatives, stored};
+pub(crate) use files::{head, relative, relatives, stored};
 use groundstop_policies::PathChange;
 use groundstop_preflight::Dialect;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use shapes::{Envelope, Item, Payload};
+pub(crate) use tokens::Meter;
 
 use crate::transcript::{Act, Ending, Event, Kind, Raw, Reader, Work, field, needed, parse, text_of, unknown, word};
 
