@@ -143,10 +143,23 @@ pub enum Event<'a> {
     SessionResumed,
     SessionEnded,
     Call(Call<'a>),
+    Spawn(Spawn<'a>),
     /// The tool call with this id has ended.
     CallEnded(&'a str),
     /// Nothing that the guard has a say in.
     Other,
+}
+
+/// A call that would start a subagent.
+pub struct Spawn<'a> {
+    pub id: Option<&'a str>,
+    /// The call, for the record.
+    pub text: String,
+    pub copies_history: bool,
+    /// The subagent that is calling, unless it is the session itself.
+    pub by: Option<&'a str>,
+    /// How far below the session that is, if it is known.
+    pub depth: Option<u64>,
 }
 
 pub struct Call<'a> {

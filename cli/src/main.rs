@@ -69,6 +69,8 @@ enum Command {
     Audit(commands::audit::Args),
     /// Count the tokens that a session really used, for each agent in it
     Usage(commands::usage::Args),
+    /// Have a fresh, read-only Codex answer a question, and check its answer
+    Delegate(Box<commands::delegate::Args>),
     /// Serve the guarded tools to an agent over standard input and output
     #[command(after_help = "Examples:
   groundstop mcp    # as the command of a server in your agent's settings")]
@@ -102,6 +104,7 @@ fn main() -> ExitCode {
         Command::Audit(args) => commands::audit::run(&args),
         Command::Verify(args) => commands::verify_work::run(&args),
         Command::Usage(args) => commands::usage::run(&args),
+        Command::Delegate(args) => commands::delegate::run(&args),
         Command::Mcp(args) => commands::mcp::run(&args),
         Command::Completions(args) => commands::manual::completions(&args, Cli::command()),
         Command::Man(_) => commands::manual::man(Cli::command()),

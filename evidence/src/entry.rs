@@ -110,6 +110,8 @@ pub enum Event {
     Review(Review),
     /// A model was asked for its opinion on one.
     Audit(Audited),
+    /// A worker's result was admitted, or was not.
+    Delegation(Delegated),
     /// The action got past a block.
     Allowed(Leave),
     Outcome(Outcome),
@@ -168,6 +170,16 @@ pub struct Audited {
     pub outcome: String,
     /// Of the claims and the evidence.
     pub sent_sha256: String,
+}
+
+/// It holds none of the worker's words, since agents read the log.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Delegated {
+    pub outcome: String,
+    pub reasons: Vec<String>,
+    pub tokens: u64,
+    /// Of the stored result.
+    pub result_sha256: String,
 }
 
 /// The part of the guard that saw an action.

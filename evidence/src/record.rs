@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Approval, Audited, Entry, Event, Judgement, Layer, Leave, Outcome, Protection, RecordId, Refused, Review};
+use crate::{Approval, Audited, Delegated, Entry, Event, Judgement, Layer, Leave, Outcome, Protection, RecordId, Refused, Review};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Record {
@@ -43,6 +43,9 @@ pub struct Record {
     /// What came of an audit, if that is what this record is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub audit: Option<Audited>,
+    /// What came of a delegation, if that is what this record is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delegation: Option<Delegated>,
     /// What let it past a block.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowed_by: Option<Leave>,
@@ -107,6 +110,7 @@ impl Record {
             approval: None,
             review: None,
             audit: None,
+            delegation: None,
             allowed_by: None,
             protection: None,
             refused: Vec::new(),
@@ -151,6 +155,7 @@ impl Record {
                 self.more_refused = Some(count.saturating_add(self.more_refused.unwrap_or(0)))
             }
             Event::Audit(audit) => self.audit = Some(audit),
+            Event::Delegation(delegation) => self.delegation = Some(delegation),
             Event::Review(review) => self.review = Some(review),
             Event::Made { paths } => self.made.extend(paths),
             Event::Undoes { records } => self.undoes = Some(records),

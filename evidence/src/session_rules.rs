@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
-use groundstop_policies::{Mission, MissionRule};
+use groundstop_policies::{DelegationRules, Mission, MissionRule};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,9 @@ pub struct SessionRules {
     pub prompts: usize,
     pub mission: Option<Mission>,
     pub rules: Vec<MissionRule>,
+    /// Each of them holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub delegation: Vec<DelegationRules>,
     /// Why the workspace's files could not be read. Until that is mended, the rules are not known.
     pub fault: Option<String>,
 }
@@ -117,7 +120,7 @@ impl ApprovedMission {
     }
 }
 
-fn replace(path: &Path, text: &str) -> Result<(), Error> {
+pub(crate) fn replace(path: &Path, text: &str) -> Result<(), Error> {
     let draft = path.with_extension(RecordId::random().to_string());
     let replaced = open_private(&draft)?.write_all(text.as_bytes()).and_then(|()| fs::rename(&draft, path));
     replaced.inspect_err(|_| drop(fs::remove_file(&draft))).at(path)

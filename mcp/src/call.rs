@@ -19,7 +19,7 @@ use crate::client::Client;
 use crate::codex::Codex;
 use crate::tools::{self, Answer, DeleteArgs, MoveArgs, PreflightArgs, RunArgs, WriteFileArgs};
 use crate::worker::{Job, Report, Task, Variables, Worker};
-use crate::{history, undo};
+use crate::{delegate, history, undo};
 
 pub async fn answer(
     client: &Client,
@@ -32,6 +32,9 @@ pub async fn answer(
     }
     if tool == "undo" {
         return Ok(undo::answer(client, arguments, cancelled).await);
+    }
+    if tool == "delegate" {
+        return Ok(delegate::answer(client, arguments, cancelled).await);
     }
     let acts = tool != "preflight";
     let answer = match read_job(tool, arguments, client.folder()) {

@@ -61,6 +61,10 @@ impl Client {
         self.codex.as_ref().and_then(Codex::folder).unwrap_or(&self.origin.folder)
     }
 
+    pub fn program(&self) -> &Path {
+        &self.origin.program
+    }
+
     pub fn workspace(&self) -> Workspace {
         if let Some(claude) = &self.claude {
             return claude.workspace(self.folder());

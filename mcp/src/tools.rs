@@ -1,5 +1,6 @@
 //! The tools as clients see them: arguments, results, descriptions and annotations.
 
+use groundstop_missions::delegate;
 use groundstop_preflight::Verdict;
 use rmcp::model::{CallToolResult, ContentBlock, Tool, ToolAnnotations};
 use schemars::JsonSchema;
@@ -11,7 +12,8 @@ use crate::worker::Output;
 
 pub const INSTRUCTIONS: &str = "Groundstop checks what an action would destroy before it runs, and records it. \
     `preflight` only checks a shell command. `run`, `delete`, `move` and `write_file` check and then act. `history` \
-    lists earlier decisions, and `undo` takes one back. \
+    lists earlier decisions, and `undo` takes one back. `delegate` has a fresh, read-only worker answer a question \
+    about some files. \
     BLOCKED means that no part of the action ran: take its next step or ask the user, and do \
     not reach the same effect another way.";
 
@@ -161,6 +163,12 @@ pub fn list() -> Vec<Tool> {
             "history",
             "List what ran and what was blocked in this session or project, newest first.",
             reads("List decisions"),
+        ),
+        tool::<delegate::Request, delegate::Answer>(
+            "delegate",
+            "Have a fresh Codex, with none of this conversation, answer a question from the files that you name. It can \
+             read only those, and change nothing. You get its findings only if their citations and meaning check out.",
+            acts("Delegate a question").destructive(false).open_world(true),
         ),
     ]
 }

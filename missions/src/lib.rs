@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod audit;
+pub mod delegate;
 pub mod mission;
 pub mod rules;
 pub mod runner;

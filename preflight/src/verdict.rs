@@ -104,6 +104,8 @@ pub enum Fault {
     Unsaved,
     /// The caller's own sandbox or rules forbid it, or could not be put back.
     CallerRules,
+    /// A worker or a subagent may not be started as it was asked for.
+    Delegation,
     /// A panic, or another failure inside the guard.
     Internal,
 }
@@ -133,6 +135,7 @@ impl Verdict {
             Fault::Evidence => "evidence",
             Fault::Unsaved => "unsaved",
             Fault::CallerRules => "caller-rules",
+            Fault::Delegation => "delegation",
             Fault::Internal => "internal",
         };
         Self::from_findings(vec![crate::judge::fault_finding(rule, &cause.to_string())])

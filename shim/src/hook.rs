@@ -67,6 +67,7 @@ fn decide<P: Protocol>(
     match message.event() {
         Err(cause) => refuse(&caller, Fault::BadInput, cause),
         Ok(Event::Call(call)) => judge(caller, &message, &call),
+        Ok(Event::Spawn(spawn)) => crate::mission::judge_spawn(caller, &message, &spawn).map(Stop::Refuse),
         // Nothing can be blocked here. If the state folder is at fault, the first call is refused with the cause.
         Ok(event) => {
             follow_session(&caller, &message, &event).ok();
@@ -177,7 +178,7 @@ fn follow_session(caller: &Caller<'_>, message: &impl Message, event: &Event<'_>
                 .and_then(|saves| saves.map_or(Ok(()), |mut saves| saves.finish_rest()))
                 .map_err(io::Error::other);
         }
-        Event::Call(_) | Event::Other => return Ok(()),
+        Event::Call(_) | Event::Spawn(_) | Event::Other => return Ok(()),
     };
     session.map(drop).map_err(io::Error::other)
 }

@@ -43,11 +43,11 @@ fn both_generations_list_and_call_the_tools() {
             assert!(mcp.greeting["capabilities"]["experimental"]["codex/sandbox-state"].is_object());
             let tools = mcp.request("tools/list", json!({}))["result"]["tools"].as_array().unwrap().clone();
             let names: Vec<_> = tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect();
-            assert_eq!(names, ["preflight", "run", "delete", "move", "write_file", "undo", "history"]);
+            assert_eq!(names, ["preflight", "run", "delete", "move", "write_file", "undo", "history", "delegate"]);
             for (tool, name) in tools.iter().zip(names) {
                 let reads = matches!(name, "preflight" | "history");
                 assert_eq!(tool["annotations"]["readOnlyHint"], reads);
-                assert_eq!(tool["annotations"]["destructiveHint"] == true, !reads);
+                assert_eq!(tool["annotations"]["destructiveHint"] == true, !reads && name != "delegate");
                 assert_eq!([&tool["inputSchema"]["type"], &tool["outputSchema"]["type"]], ["object"; 2]);
             }
 

@@ -1,6 +1,8 @@
 //! The JSON that Codex hands to a hook, and the answer that blocks a call.
 
 use std::env;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use groundstop_preflight::{Dialect, Environment, Workspace};
@@ -10,7 +12,7 @@ use serde_json::Value;
 use super::environment::CommandEnvironment;
 use super::{Home, workspace};
 use crate::client::message::{self, absolute, argument};
-use crate::hook::{Call, Denial, Event, Message, Milestone, Moment, Protocol, Tool, added_context};
+use crate::hook::{Call, Denial, Event, Message, Milestone, Moment, Protocol, Spawn, Tool, added_context};
 
 /// The installed hook command sets this to its own `$0`, since Codex runs hooks and commands with the same shell.
 pub(super) const SHELL_VARIABLE: &str = "GROUNDSTOP_AGENT_SHELL";
@@ -119,11 +121,30 @@ impl HookMessage {
         let tool = match self.input.tool_name.as_deref().ok_or("the hook's input has no tool_name")? {
             "Bash" => Tool::Shell(dialect()),
             "apply_patch" => Tool::Patch,
+            "collaborationspawn_agent" => return Ok(Event::Spawn(self.spawn())),
             _ => return Ok(Event::Other),
         };
         let (text, cwd) = (argument(&self.input.tool_input, "command")?, absolute(self.input.cwd.as_deref())?);
         Ok(Event::Call(Call { id: self.call_id(), cwd, text, tool }))
     }
+
+    fn spawn(&self) -> Spawn<'_> {
+        let Input { tool_input, agent_id, transcript_path, .. } = &self.input;
+        let (name, turns) = (&tool_input["task_name"], &tool_input["fork_turns"]);
+        Spawn {
+            id: self.call_id(),
+            text: format!("spawn_agent task_name={name} fork_turns={turns}"),
+            // A number of turns copies all of them, and so does an empty value.
+            copies_history: !turns.as_str().is_some_and(|turns| turns.trim().eq_ignore_ascii_case("none")),
+            by: agent_id.as_deref(),
+            depth: if agent_id.is_some() { transcript_path.as_deref().and_then(depth_in) } else { Some(0) },
+        }
+    }
+}
+
+fn depth_in(transcript: &Path) -> Option<u64> {
+    let first = BufReader::new(File::open(transcript).ok()?).lines().next()?.ok()?;
+    serde_json::from_str::<Value>(&first).ok()?.pointer("/payload/source/subagent/thread_spawn/depth")?.as_u64()
 }
 
 /// Codex runs commands with the user's login shell if it knows that one, and with bash otherwise.

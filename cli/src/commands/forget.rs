@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use groundstop_evidence::{Approvals, Places, Store};
+use groundstop_missions::delegate::Delegations;
 use groundstop_shim::approve::Person;
 
 use super::{report, show};
@@ -26,6 +27,7 @@ pub fn run(args: &Args) -> ExitCode {
         // First, since on a full disk this is what makes room for the log's entry.
         let places = Places::find()?;
         Store::new(&places).remove(id)?;
+        Delegations::new(&places).remove(id)?;
         Approvals::new(&places).forget(id)?;
         log.forget(id)?;
         if args.json {

@@ -155,6 +155,7 @@ fn print(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             Some(&mission.goal).filter(|goal| !goal.is_empty()).map_or(Ok(()), |goal| field("Goal", goal))?;
             mission.risks.iter().try_for_each(|risk| field("Risk", risk))?;
             mission.required_tests.iter().try_for_each(|test| field("Test", test))?;
+            mission.delegation.iter().try_for_each(|rules| field("Workers", &rules.to_string()))?;
             match mission
                 .approval
                 .as_ref()

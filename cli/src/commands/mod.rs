@@ -3,6 +3,7 @@
 pub mod allow;
 pub mod audit;
 pub mod check;
+pub mod delegate;
 pub mod doctor;
 mod export;
 pub mod forget;

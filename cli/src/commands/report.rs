@@ -86,6 +86,9 @@ pub fn local_time(time: Timestamp, zone: &TimeZone) -> String {
 
 /// What became of the action, in a word or two.
 pub fn ending(record: &Record) -> String {
+    if let Some(delegation) = &record.delegation {
+        return printable(&delegation.outcome).into_owned();
+    }
     match (record.exit_status, record.signal, &record.stopped) {
         (Some(status), ..) => format!("exit {status}"),
         (_, Some(signal), _) => format!("signal {signal}"),

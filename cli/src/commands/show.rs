@@ -59,6 +59,7 @@ pub fn run(args: &Args) -> ExitCode {
         } else {
             describe(out, &record, &entries)?;
             describe_saves(out, record.id)?;
+            super::delegate::describe(out, &record)?;
         }
         Ok(ExitCode::SUCCESS)
     })
@@ -147,6 +148,7 @@ pub fn happening(event: &Event) -> String {
         Event::Saved { files } => format!("files saved so far: {files}"),
         Event::SavesExpired {} => "the saved files expired".to_owned(),
         Event::Audit(audit) => format!("the audit of report {}: {}", audit.report, audit.outcome),
+        Event::Delegation(delegation) => format!("the delegation: {}", delegation.outcome),
         Event::Review(review) => {
             format!("a person {} report {}", if review.accepted { "accepted" } else { "rejected" }, review.report)
         }

@@ -65,6 +65,23 @@ impl Codex {
         self.thread.as_ref().map(|thread| codex::shell_variables(&self.home, thread)).unwrap_or_default()
     }
 
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    pub fn is_subagent_of(&self, session: &str) -> bool {
+        self.thread.as_ref().is_some_and(|thread| thread != session)
+    }
+
+    /// Lets `command` start a Codex with the same settings and keys as this one.
+    pub fn lend_to(&self, command: &mut Command) {
+        command.envs(self.shell_variables().into_iter().filter(|(name, _)| env::var_os(name).is_none()));
+        command.env(Home::VARIABLE, self.home.path());
+        let path = env::var_os("PATH").unwrap_or_default();
+        let own = self.program.as_deref().and_then(Path::parent).map(Path::to_owned);
+        command.env("PATH", env::join_paths(env::split_paths(&path).chain(own)).unwrap_or(path));
+    }
+
     /// Runs `program` in the caller's sandbox, with the environment that its `shell_environment_policy` gives.
     pub fn sandboxed(&self, program: &Path) -> Result<Command, String> {
         if !self.state.is_object() {

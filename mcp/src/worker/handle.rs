@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use groundstop_evidence::{Outcome, RawPath};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -53,8 +54,13 @@ impl Worker {
         }
     }
 
-    pub async fn probe(mut self, paths: Vec<RawPath>) -> Result<(), String> {
-        let line = serde_json::to_string(&Probe { paths }).map_err(|error| error.to_string())? + "\n";
+    pub async fn probe(self, paths: Vec<RawPath>) -> Result<(), String> {
+        self.ask(&Probe { paths }).await
+    }
+
+    /// For what is sent in place of a job.
+    pub async fn ask<T: DeserializeOwned>(mut self, question: &impl Serialize) -> Result<T, String> {
+        let line = serde_json::to_string(question).map_err(|error| error.to_string())? + "\n";
         self.input.write_all(line.as_bytes()).await.map_err(|error| error.to_string())?;
         timeout(PATIENCE, self.replies.next()).await.unwrap_or_else(|_| Err(self.replies.give_up()))?
     }

@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use groundstop_evidence::{Outcome, RawPath};
+use groundstop_missions::delegate::Selection;
 use groundstop_preflight::{Environment, Variable};
 use groundstop_shim::admitted::Warrant;
 pub(crate) use handle::Worker;
@@ -118,6 +119,9 @@ pub fn main() -> io::Result<()> {
     }
     if let Ok(Probe { paths }) = serde_json::from_str(&line) {
         return say(&files::probe(&paths).map_err(|error| error.to_string()));
+    }
+    if let Ok(selection) = serde_json::from_str::<Selection>(&line) {
+        return say(&selection.project());
     }
     let Job { cwd, more_variables, task, warrant } = serde_json::from_str(&line)?;
     let not_started = |error: io::Error| Report::from(Outcome::NotStarted(error.to_string()));

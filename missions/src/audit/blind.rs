@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::screen::redact_source;
-use crate::runner::{self, Answer, Failure, Options, Task, quoted, shortened};
+use crate::runner::{self, Answer, Failure, Options, Task, object, quoted, shortened};
 use crate::verify::display_as_serialized;
 
 pub const INSTRUCTIONS: &str = include_str!("instructions.md");
@@ -89,11 +89,11 @@ struct Said {
     verdict: Verdict,
 }
 
-fn sha256(text: &str) -> String {
+pub(crate) fn sha256(text: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(text))
 }
 
-fn ids(letter: char, count: usize) -> Vec<String> {
+pub(crate) fn ids(letter: char, count: usize) -> Vec<String> {
     (1..=count).map(|number| format!("{letter}{number}")).collect()
 }
 
@@ -128,10 +128,6 @@ impl Packet {
     }
 
     pub fn schema(&self) -> Value {
-        let object = |properties: Value| {
-            let required: Vec<_> = properties.as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect();
-            json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
-        };
         let one_of = |values: Value| json!({"type": "string", "enum": values});
         let opinion = object(json!({
             "claim": one_of(json!(ids('C', self.claims.len()))),

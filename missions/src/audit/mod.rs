@@ -3,7 +3,7 @@
 pub mod blind;
 mod exhibits;
 mod result;
-mod screen;
+pub(crate) mod screen;
 mod show;
 mod store;
 

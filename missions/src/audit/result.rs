@@ -71,7 +71,7 @@ impl Cause {
             blind::Error::Run(Failure::InvalidOutput(_)) => Self::InvalidOutput,
             blind::Error::Run(Failure::TooMuchOutput(_)) => Self::TooMuchOutput,
             blind::Error::Run(Failure::Unavailable(_)) => Self::CodexUnavailable,
-            blind::Error::Run(Failure::Failed(_)) => Self::CodexFailed,
+            blind::Error::Run(Failure::Failed(_) | Failure::OverBudget(_)) => Self::CodexFailed,
             blind::Error::Run(Failure::TimedOut(_)) => Self::TimedOut,
             blind::Error::Run(Failure::Interrupted) => Self::Interrupted,
         }

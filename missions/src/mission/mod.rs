@@ -26,7 +26,8 @@ pub static DRAWING: Drawing = Drawing {
     },
     mission: |places, root| {
         let Found { mission, last_approved, rules, .. } = find(places, root, &[]).map_err(|error| error.to_string())?;
-        Ok(Standing { mission: last_approved.or(mission), rules })
+        let delegation = mission.iter().chain(&last_approved).filter_map(|it| it.delegation.clone()).collect();
+        Ok(Standing { mission: last_approved.or(mission), rules, delegation })
     },
     prompt: |rules, number, text, root| rules::add_prompt(rules, number, text, &Tree::read(root)),
 };

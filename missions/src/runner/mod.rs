@@ -1,5 +1,5 @@
-//! Asks the user's Codex one question: fresh, ephemeral and read-only, in an empty place, with no tools and none of
-//! their instructions.
+//! Asks the user's Codex one question: fresh, ephemeral and read-only, in an empty place, with none of their tools
+//! or instructions.
 
 mod process;
 pub mod process_tree;
@@ -8,10 +8,11 @@ use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::rc::Rc;
 use std::time::Duration;
 
 use groundstop_agents::codex::Home;
-pub use groundstop_agents::codex::exec::Usage;
+pub use groundstop_agents::codex::exec::{ToolServer, Usage};
 use groundstop_agents::codex::exec::{Event, Place, Settings};
 use groundstop_evidence::redact;
 use process::{Stream, Watch};
@@ -32,18 +33,26 @@ pub struct Task<'a> {
     pub options: &'a Options,
 }
 
-#[derive(Debug, Clone)]
+/// Is told of tokens as they are spent, and ends the run by failing with the cause.
+pub type Meter = Rc<dyn Fn(u64) -> Result<(), String>>;
+
+#[derive(Clone)]
 pub struct Options {
     /// In place of the user's.
     pub model: Option<String>,
     pub time_limit: Duration,
     /// For each of Codex's two streams.
     pub max_output_bytes: u64,
+    /// For all the model's messages together.
+    pub max_said_bytes: u64,
+    pub meter: Option<Meter>,
+    /// The model's only tools.
+    pub server: Option<ToolServer>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { model: None, time_limit: Duration::from_secs(600), max_output_bytes: 4 << 20 }
+        Self { model: None, time_limit: Duration::from_secs(600), max_output_bytes: 4 << 20, max_said_bytes: u64::MAX, meter: None, server: None }
     }
 }
 
@@ -69,6 +78,8 @@ pub enum Failure {
     Interrupted,
     #[error("Codex wrote more than {0} bytes")]
     TooMuchOutput(u64),
+    #[error("{0}")]
+    OverBudget(String),
     #[error("the model called a tool: {0}")]
     ToolUsed(String),
     #[error("{0}")]
@@ -123,8 +134,11 @@ async fn converse(
     if let Some(cause) = settings.missing_sign_in() {
         return Err(Failure::Unavailable(cause.to_owned()));
     }
-    let exec = place.exec(&catalog, task.instructions, task.schema).map_err(cannot_prepare)?;
+    let Options { max_said_bytes, meter, server, .. } = task.options;
+    let exec = place.exec(&catalog, task.instructions, task.schema, server.as_ref()).map_err(cannot_prepare)?;
     let (mut message, mut usage, mut complaints) = (None, None, Complaints::default());
+    let spend = |tokens| meter.as_ref().map_or(Ok(()), |meter| meter(tokens).map_err(Failure::OverBudget));
+    let (mut said_bytes, mut metered) = (0, 0u64);
     let turn = watch.run(exec, task.prompt, task.options.max_output_bytes, |stream, line| {
         let text = || String::from_utf8_lossy(line);
         let unknown =
@@ -132,14 +146,30 @@ async fn converse(
         match if stream == Stream::Log { Event::in_log(&text()) } else { Event::parse(line).ok_or_else(unknown)? } {
             Event::Tool(name) => return Err(Failure::ToolUsed(quoted(&name))),
             Event::Failed(cause) => return Err(Failure::Failed(quoted(&cause))),
-            Event::Message(text) => message = Some(text),
+            // The tool may have spent from the same budget.
+            Event::ServerCall(name) if server.as_ref().is_some_and(|server| server.answers_to(&name)) => spend(0)?,
+            Event::ServerCall(name) => return Err(Failure::ToolUsed(format!("mcp_tool_call of {}", quoted(&name)))),
+            Event::Message(text) => {
+                said_bytes += text.len() as u64;
+                if said_bytes > *max_said_bytes {
+                    return Err(Failure::TooMuchOutput(*max_said_bytes));
+                }
+                message = Some(text);
+            }
+            Event::Responded(used) => {
+                metered = metered.saturating_add(used.total());
+                spend(used.total())?;
+            }
             Event::Completed(used) => usage = Some(used),
             Event::Complaint(text) => complaints.add(&text),
             Event::Other => {}
         }
         Ok(())
     });
-    match (turn.await?, usage, message) {
+    let succeeded = turn.await?;
+    // Whatever the log did not show.
+    spend(usage.map_or(0, |usage: Usage| usage.total().saturating_sub(metered)))?;
+    match (succeeded, usage, message) {
         (true, Some(usage), Some(message)) => Ok((message, usage)),
         (true, Some(_), None) => Err(Failure::InvalidOutput("the model gave no answer".to_owned())),
         _ => Err(Failure::Failed(complaints.summary())),
@@ -159,6 +189,12 @@ impl Complaints {
     fn summary(&self) -> String {
         if self.0.is_empty() { "it ended without saying why".to_owned() } else { self.0.join(" ") }
     }
+}
+
+/// The schema of an object with exactly these properties.
+pub(crate) fn object(properties: Value) -> Value {
+    let required: Vec<_> = properties.as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect();
+    serde_json::json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
 
 /// Codex does not check an answer against its schema, and serde alone takes other spellings of a value.

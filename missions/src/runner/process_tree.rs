@@ -26,6 +26,24 @@ pub fn termination() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
+/// For a process with several runs: a request to stop is repeated, so that one made between two ends the second.
+pub fn insist_on_termination() -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let asked = runtime.block_on(async { termination().map(Box::pin) })?;
+    std::thread::spawn(move || {
+        runtime.block_on(asked);
+        loop {
+            ask_self_to_stop();
+            std::thread::sleep(20 * PAUSE);
+        }
+    });
+    Ok(())
+}
+
+pub fn ask_self_to_stop() {
+    kill_process(rustix::process::getpid(), Signal::TERM).ok();
+}
+
 /// From now on, a descendant whose parent ends becomes our child, so none can get away.
 pub fn adopt_orphans() {
     #[cfg(target_os = "linux")]

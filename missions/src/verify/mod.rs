@@ -4,7 +4,7 @@
 
 mod checks;
 mod deeds;
-mod git;
+pub(crate) mod git;
 mod hooks;
 mod logs;
 pub(crate) mod material;

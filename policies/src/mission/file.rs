@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{MissionRule, PathSet, RuleKind, RuleSource, command};
+use super::{DelegationRules, MissionRule, PathSet, RuleKind, RuleSource, command};
 use crate::read::{self, Mistake, PolicyError};
 
 /// At the top of the workspace.
@@ -25,6 +25,8 @@ pub struct Mission {
     pub risks: Vec<String>,
     /// Commands that must have passed on the finished work.
     pub required_tests: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delegation: Option<DelegationRules>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<MissionApproval>,
 }
@@ -53,6 +55,7 @@ impl Default for Mission {
             forbidden_commands: Vec::new(),
             risks: Vec::new(),
             required_tests: Vec::new(),
+            delegation: None,
             approval: None,
         }
     }
@@ -85,12 +88,14 @@ impl Mission {
             .or_else(|| read::within("frozen", &self.frozen, |path| path_mistake(path)))
             .or_else(|| read::within("forbidden_commands", &self.forbidden_commands, |it| command::mistake(it)))
             .or_else(|| read::within("required_tests", &self.required_tests, blank))
+            .or_else(|| read::within("delegation.files", &self.delegation.as_ref()?.files, |path| path_mistake(path)))
     }
 
     /// The SHA-256 of what the mission says. Comments, layout and line ends do not count, and nor does the approval.
     pub fn digest(&self) -> String {
-        let Self { version, goal, writable, frozen, forbidden_commands, risks, required_tests, approval: _ } = self;
+        let Self { version, goal, writable, frozen, forbidden_commands, risks, required_tests, delegation, approval: _ } = self;
         let content = serde_json::json!([version, goal, writable, frozen, forbidden_commands, risks, required_tests]);
+        let content = delegation.iter().fold(content, |content, rules| serde_json::json!([content, rules]));
         crate::hex_digest(&content.to_string().replace("\\r\\n", "\\n"))
     }
 

@@ -18,6 +18,8 @@ pub(super) fn briefing(all: &SessionRules, has_forgotten: bool) -> Option<String
         lines.extend(mission.risks.iter().map(|risk| format!("Risk: {risk}")));
         lines.extend(mission.required_tests.iter().map(|test| format!("Must pass on the finished work: {test}")));
     }
+    let governed = |rules| format!("Subagents get no history (fork_turns \"none\"). Delegation is limited: {rules}");
+    lines.extend(all.delegation.iter().map(governed));
     // The least dispensable come first.
     let enforced = live().filter(|rule| rule.kind.is_enforced());
     let said = live().filter(is_unchecked).filter(|rule| is_prompts(rule));

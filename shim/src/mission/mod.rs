@@ -1,6 +1,7 @@
 //! The user's rules for the work in hand: drawn once, kept with the session, and given to the judge.
 
 mod briefing;
+mod delegation;
 mod hook;
 
 use std::mem::discriminant;
@@ -8,9 +9,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use groundstop_evidence::{Error, Layer, Outcome, Places, RecordId, RulesFile, SessionRules};
-use groundstop_policies::{MISSION_FILE, Mission, MissionRule, RuleSource, Rulebook};
+use groundstop_policies::{DelegationRules, MISSION_FILE, Mission, MissionRule, RuleSource, Rulebook};
 use groundstop_preflight::Workspace;
 pub(crate) use hook::follow;
+pub(crate) use delegation::judge_spawn;
+pub use delegation::{announce_delegation, delegation_rules, record_delegation};
 
 use crate::approve::Person;
 use crate::gate::{self, Caller};
@@ -29,6 +32,8 @@ pub struct Drawing {
 pub struct Standing {
     pub mission: Option<Mission>,
     pub rules: Vec<MissionRule>,
+    /// The file's, and those last approved.
+    pub delegation: Vec<DelegationRules>,
 }
 
 static DRAWING: OnceLock<&Drawing> = OnceLock::new();
@@ -106,7 +111,9 @@ fn file_of(rule: &MissionRule) -> Option<&str> {
 /// Adds what the files say now. What they used to enforce stays, because it may be the agent that has changed them.
 fn take_in(all: &mut SessionRules, drawn: Result<Standing, String>) {
     all.fault = drawn.as_ref().err().cloned();
-    let Ok(Standing { mission, rules }) = drawn else { return };
+    let Ok(Standing { mission, rules, delegation }) = drawn else { return };
+    all.delegation.retain(|known| !delegation.contains(known));
+    all.delegation.extend(delegation);
     all.mission = mission.or(all.mission.take());
     all.rules.retain(|rule| rule.kind.is_enforced() || file_of(rule).is_none());
     let identity = |rule: &MissionRule| (file_of(rule).map(str::to_owned), rule.text.clone(), discriminant(&rule.kind));
@@ -124,6 +131,7 @@ pub fn tell_sessions(places: &Places, root: &Path, by: Option<&Person>) -> Resul
     let update = |all: &mut SessionRules| {
         if by.is_some() {
             all.mission = None;
+            all.delegation.clear();
             all.rules.retain(|rule| !file_of(rule).is_some_and(|file| file.starts_with(MISSION_FILE)));
         }
         take_in(all, drawn.clone());

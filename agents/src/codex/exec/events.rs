@@ -5,6 +5,9 @@ use serde_json::Value;
 
 /// A call of a tool that was not offered makes no event. Only these two parts of Codex's log show it.
 pub(super) const LOG_FILTER: &str = "off,codex_core::tools::router=error,codex_core::stream_events_utils=debug";
+/// Events tell of tokens only when the turn has ended. This part of the log does after each response.
+pub(super) const USAGE_FILTER: &str = "codex_otel.trace_safe=info";
+const TELEMETRY: &str = " codex_otel.trace_safe: ";
 const REFUSED_CALL: &str = " codex_core::tools::router: ";
 const OUTPUT: &str = " codex_core::stream_events_utils: ";
 
@@ -14,6 +17,11 @@ pub enum Event {
     Message(String),
     /// The model used a tool, or tried to. An item of a kind that is not known counts as one.
     Tool(String),
+    /// It called a tool of the MCP server with this name.
+    ServerCall(String),
+    /// What one response took.
+    Responded(Usage),
+    /// What the whole turn took.
     Completed(Usage),
     Failed(String),
     /// It may or may not be the end of the run.
@@ -30,6 +38,22 @@ pub struct Usage {
     pub output_tokens: u64,
 }
 
+impl Usage {
+    pub fn total(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+
+    fn in_telemetry(message: &str) -> Option<Self> {
+        let fields = message.strip_prefix("event.name=\"codex.sse_event\" event.kind=response.completed ")?;
+        let count = |name: &str| fields.split(' ').find_map(|field| field.strip_prefix(name)?.parse().ok());
+        Some(Self {
+            input_tokens: count("input_token_count=")?,
+            cached_input_tokens: count("cached_token_count=").unwrap_or(0),
+            output_tokens: count("output_token_count=")?,
+        })
+    }
+}
+
 impl Event {
     /// A line of standard output. `None` if it is not understood.
     pub fn parse(line: &[u8]) -> Option<Self> {
@@ -44,6 +68,7 @@ impl Event {
                 "agent_message" if stage == "item.completed" => Self::Message(text(&event["item"]["text"])?),
                 // An `error` item is a mere warning.
                 "agent_message" | "reasoning" | "error" => Self::Other,
+                "mcp_tool_call" => Self::ServerCall(text(&event["item"]["server"])?),
                 tool => Self::Tool(tool.to_owned()),
             },
             _ => return None,
@@ -53,11 +78,14 @@ impl Event {
     /// A line of standard error.
     pub fn in_log(line: &str) -> Self {
         // The model's own words may follow, so only the first mark on the line counts.
-        let marks = [REFUSED_CALL, OUTPUT].into_iter().filter_map(|mark| Some((line.find(mark)?, mark)));
+        let marks = [REFUSED_CALL, OUTPUT, TELEMETRY].into_iter().filter_map(|mark| Some((line.find(mark)?, mark)));
         let Some((at, mark)) = marks.min() else {
             return if line.trim().is_empty() { Self::Other } else { Self::Complaint(line.trim().to_owned()) };
         };
         let message = &line[at + mark.len()..];
+        if mark == TELEMETRY {
+            return Usage::in_telemetry(message).map_or(Self::Other, Self::Responded);
+        }
         if mark == REFUSED_CALL {
             return Self::Tool(message.rsplit(": ").next().unwrap_or(message).trim().to_owned());
         }

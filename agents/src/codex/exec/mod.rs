@@ -1,6 +1,7 @@
 //! One `codex exec` that knows nothing of its user but their sign-in, model and provider.
 
 mod events;
+mod server;
 mod settings;
 
 use std::os::unix::fs::symlink;
@@ -10,6 +11,7 @@ use std::{env, fs, io};
 
 pub use events::{Event, Usage};
 use serde_json::{Value, json};
+pub use server::ToolServer;
 pub use settings::Settings;
 
 use super::Home;
@@ -61,7 +63,7 @@ impl<'a> Place<'a> {
                 symlink(theirs.join(name), ours.path().join(name))?;
             }
         }
-        fs::write(ours.config(), settings.text(&[]))?;
+        fs::write(ours.config(), settings.with(&[]).to_string())?;
         Ok(place)
     }
 
@@ -96,7 +98,7 @@ impl<'a> Place<'a> {
     }
 
     /// Reads its prompt on standard input, and writes [`Event`]s on standard output and standard error.
-    pub fn exec(&self, catalog: &[u8], instructions: &str, schema: &Value) -> io::Result<Command> {
+    pub fn exec(&self, catalog: &[u8], instructions: &str, schema: &Value, server: Option<&ToolServer>) -> io::Result<Command> {
         let write = |name: &str, text: &str| -> io::Result<PathBuf> {
             fs::write(self.folder.join(name), text)?;
             Ok(self.folder.join(name))
@@ -106,8 +108,15 @@ impl<'a> Place<'a> {
             ("model_catalog_json", write("models.json", &catalog.to_string())?),
             ("model_instructions_file", write("instructions.md", instructions)?),
         ];
-        fs::write(self.home().config(), self.settings.text(&files))?;
+        let mut settings = self.settings.with(&files);
+        if let Some(server) = server {
+            server.add_to(&mut settings, &write("brief.json", &server.brief)?);
+        }
+        fs::write(self.home().config(), settings.to_string())?;
         let mut codex = self.codex();
+        // Where there are tools, calls are no fault, and the log would repeat the model's words.
+        let calls = if server.is_some() { "off" } else { events::LOG_FILTER };
+        codex.env("RUST_LOG", format!("{calls},{}", events::USAGE_FILTER));
         codex.args(["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"]);
         codex.arg("--output-schema").arg(write("schema.json", &schema.to_string())?).arg("-");
         Ok(codex)

@@ -100,10 +100,10 @@ impl Settings {
     }
 
     /// As `config.toml`, with these paths set too.
-    pub(super) fn text(&self, files: &[(&str, PathBuf)]) -> String {
+    pub(super) fn with(&self, files: &[(&str, PathBuf)]) -> DocumentMut {
         let mut document = self.document.clone();
         files.iter().for_each(|(key, path)| document[*key] = value(&*path.to_string_lossy()));
-        document.to_string()
+        document
     }
 }
 
