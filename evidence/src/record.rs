@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Approval, Audited, Delegated, Entry, Event, Judgement, Layer, Leave, Outcome, Protection, RecordId, Refused, Review};
+use crate::{
+    Approval, Audited, Delegated, Entry, Event, Judgement, Layer, Leave, Outcome, Protection, RecordId, Refused, Review,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Record {

@@ -11,6 +11,7 @@ mod claude;
 mod claude_ask;
 mod codex;
 mod codex_terminal;
+mod delegate;
 mod gemini;
 mod harness;
 mod make;

@@ -13,6 +13,7 @@ mod codex_hook;
 mod codex_install;
 mod codex_route;
 mod confinement;
+mod delegate;
 mod differential;
 mod export;
 mod git;

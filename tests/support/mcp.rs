@@ -30,8 +30,12 @@ impl Mcp {
     }
 
     pub fn start_with(name: &str, version: &str, capabilities: Value) -> Self {
+        Self::start_from(Command::new("groundstop"), name, version, capabilities)
+    }
+
+    /// `command` starts `groundstop`.
+    pub fn start_from(mut command: Command, name: &str, version: &str, capabilities: Value) -> Self {
         jail::assert_inside();
-        let mut command = Command::new("groundstop");
         let mut server = command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(server.stdout.take().unwrap());
         let mut client = Self { server, greeting: Value::Null, meta: json!({}), output, last_id: 0 };

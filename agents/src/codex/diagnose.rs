@@ -51,7 +51,9 @@ fn hook_fault(files: &HookFiles, event: &HookEvent) -> Option<Check> {
             match state["trusted_hash"].as_str() {
                 _ if state["enabled"] == false => "is switched off (enabled = false)",
                 None => "is untrusted, so Codex skips it",
-                _ if !hook.is_unedited(event) => "has been edited or is an earlier release's, so it is untrusted or does not block as it must",
+                _ if !hook.is_unedited(event) => {
+                    "has been edited or is an earlier release's, so it is untrusted or does not block as it must"
+                }
                 Some(hash) if hash != hook.hash(event) => {
                     "is untrusted since it was edited or moved, so Codex skips it"
                 }

@@ -15,14 +15,16 @@ use groundstop_shim::approve::Person;
 use super::report;
 
 #[derive(clap::Args)]
-#[command(after_help = "This sends the task and the files to your Codex's model provider. A mission may set other limits.
+#[command(
+    after_help = "This sends the task and the files to your Codex's model provider. A mission may set other limits.
 
 Exit status: 0 ADMITTED, 1 REJECTED, 2 unusable input or no record, 3 REFUSED, 4 NOT_RUN, 130 interrupted.
 
 Examples:
   groundstop delegate 'How are failed payments retried?' --file src/billing
   groundstop delegate 'Is TLS checked?' --file 'src/**/*.rs' --tokens 100000 --json
-  groundstop delegate 'Review the retries' --file app.toml --assert 'Retries are on' app.toml '^retry = true'")]
+  groundstop delegate 'Review the retries' --file app.toml --assert 'Retries are on' app.toml '^retry = true'"
+)]
 pub struct Args {
     /// A question about the files. The worker knows nothing else
     task: String,
@@ -123,7 +125,8 @@ pub fn describe(out: &mut dyn Write, record: &Record) -> io::Result<()> {
     };
     result.detail.iter().try_for_each(|detail| writeln!(out, "  ({})", printable(detail)))?;
     if !result.claims.is_empty() {
-        let heading = if result.outcome == Outcome::Admitted { "Findings" } else { "What the worker said, which does not count" };
+        let heading =
+            if result.outcome == Outcome::Admitted { "Findings" } else { "What the worker said, which does not count" };
         writeln!(out, "\n{heading}:")?;
     }
     for claim in &result.claims {

@@ -6,6 +6,7 @@
 mod access;
 mod allow;
 mod chain;
+mod delegations;
 mod gate;
 mod list;
 mod overview;
@@ -61,6 +62,7 @@ fn pages() -> Vec<(&'static str, &'static str, Route)> {
     vec![
         ("records", "Records", view(list::page)),
         ("sessions", "Sessions", view(sessions::page)),
+        ("delegations", "Delegations", view(delegations::page)),
         ("chain", "Chain", view(chain::page)),
     ]
 }
@@ -78,6 +80,8 @@ fn parts() -> Router<Arc<App>> {
         .route("/allow", view(allow::offer).merge(action(allow::grant)))
         .route("/undo", view(undo::preview).merge(action(undo::carry_out)))
         .route("/sessions", view(sessions::table))
+        .route("/delegations", view(delegations::list))
+        .route("/delegation", view(delegations::render))
         .route("/chain/badge", view(chain::badge))
         .route("/chain", view(chain::report).merge(action(chain::check_again)))
 }

@@ -131,7 +131,9 @@ impl Examiner<'_> {
         let cited = range.ok_or_else(|| format!("{path} has no such lines"))?.join("\n");
         if !sha256.eq_ignore_ascii_case(&file.sha256) {
             Err(format!("the hash is not that of {path}"))
-        } else if cited.trim().is_empty() || !cited.trim().lines().map(str::trim).eq(excerpt.trim().lines().map(str::trim)) {
+        } else if cited.trim().is_empty()
+            || !cited.trim().lines().map(str::trim).eq(excerpt.trim().lines().map(str::trim))
+        {
             Err(format!("the excerpt is not what {path}:{start_line}-{end_line} says"))
         } else {
             Ok(cited)
@@ -185,7 +187,10 @@ impl Examiner<'_> {
             match opinion.verdict {
                 Verdict::Supports if opinion.citations.iter().any(|it| is_cited(&it.source)) => {}
                 Verdict::Contradicts => {
-                    result.fault(Cause::Contradicted, format!("{id}: the blind audit finds that the files contradict it"));
+                    result.fault(
+                        Cause::Contradicted,
+                        format!("{id}: the blind audit finds that the files contradict it"),
+                    );
                 }
                 _ => result.fault(Cause::Unchecked, format!("{id}: the blind audit cannot tell it from what it cites")),
             }
@@ -208,7 +213,8 @@ impl Examiner<'_> {
             }
             exhibits.push(Exhibit { source: source_of(path), text });
         }
-        let scope = format!("The author had {} files. The {} cited are shown.", self.projection.files.len(), cited.len());
+        let scope =
+            format!("The author had {} files. The {} cited are shown.", self.projection.files.len(), cited.len());
         let settled = |it: &Settled| format!("\nA program found this to be {}: {}", it.holds, it.statement);
         let text = scope + &self.assertions.iter().map(settled).collect::<String>();
         exhibits.push(Exhibit { source: "scope of the evidence".to_owned(), text });

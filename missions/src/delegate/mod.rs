@@ -101,7 +101,9 @@ pub fn run(places: &Places, Order { origin, request, projection }: Order) -> Res
     };
     if admission.id().is_none() {
         let cause = admission.verdict.findings.last().map(|finding| finding.reason.as_str()).unwrap_or_default();
-        return Err(format!("no worker ran, because {cause}. In an agent's sandbox, use the MCP tool `delegate`").into());
+        return Err(
+            format!("no worker ran, because {cause}. In an agent's sandbox, use the MCP tool `delegate`").into()
+        );
     }
     match granted {
         Ok(grant) => worker::carry_out(places, &origin, grant, &mut result),
@@ -165,7 +167,8 @@ fn settle(request: &Request, projection: &Projection) -> Result<Vec<Settled>, St
     let mut settled = Vec::new();
     for (at, (id, assertion)) in ids('A', request.assertions.len()).into_iter().zip(&request.assertions).enumerate() {
         let file = projection.asserted.get(at).and_then(|path| projection.files.get_key_value(path));
-        let (path, file) = file.ok_or_else(|| format!("{id} is about `{}`, which the worker is not given", assertion.path))?;
+        let (path, file) =
+            file.ok_or_else(|| format!("{id} is about `{}`, which the worker is not given", assertion.path))?;
         let holds = request::expression(&assertion.pattern)?.is_match(&file.text);
         settled.push(Settled { id, statement: redact(&assertion.statement), path: path.clone(), holds });
     }

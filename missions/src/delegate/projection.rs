@@ -39,9 +39,15 @@ impl Projection {
             let wanted = PathSet::of([entry]);
             let mut found = self.files.iter().filter(|(path, _)| wanted.contains(path)).peekable();
             found.peek().ok_or_else(|| format!("`{entry}` is not among the files of the worker that asks"))?;
-            found.for_each(|(path, file)| drop(files.entry(path.clone()).or_insert_with(|| file.clone())));
+            for (path, file) in found {
+                files.entry(path.clone()).or_insert_with(|| file.clone());
+            }
         }
-        Ok(Self { files, left_out: Vec::new(), asserted: request.assertions.iter().map(|it| it.path.clone()).collect() })
+        Ok(Self {
+            files,
+            left_out: Vec::new(),
+            asserted: request.assertions.iter().map(|it| it.path.clone()).collect(),
+        })
     }
 
     pub fn list(&self, under: Option<&str>) -> String {

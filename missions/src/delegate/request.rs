@@ -129,7 +129,8 @@ impl Limits {
         let usual = Self::of(&DelegationRules::default());
         let grant = |name: &str, asked: Option<u64>, least: u64, of: fn(&Self) -> u64| {
             let all = ceilings.iter().map(|(whose, limits)| (*whose, of(limits)));
-            let (whose, most) = all.fold(("any worker", of(&Self::MOST)), |low, it| if it.1 <= low.1 { it } else { low });
+            let (whose, most) =
+                all.fold(("any worker", of(&Self::MOST)), |low, it| if it.1 <= low.1 { it } else { low });
             match asked.unwrap_or(if ceilings.is_empty() { of(&usual) } else { most }) {
                 _ if most < least => Err(format!("{whose} has no {name} left for a worker")),
                 value if value > most => Err(format!("{name} {value} is above the {most} that {whose} may have")),

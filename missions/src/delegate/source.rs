@@ -98,7 +98,8 @@ impl Selection {
         if projection.files.is_empty() {
             return Err(format!("none of the files can be given: {}", projection.left_out.join("; ")));
         }
-        projection.asserted = self.asserted.iter().map(|path| Ok(self.place(path)?.0)).collect::<Result<_, String>>()?;
+        projection.asserted =
+            self.asserted.iter().map(|path| Ok(self.place(path)?.0)).collect::<Result<_, String>>()?;
         Ok(projection)
     }
 
@@ -106,7 +107,8 @@ impl Selection {
     fn place(&self, entry: &str) -> Result<(String, bool), String> {
         let is_pattern = entry.contains(['*', '?']) && !self.cwd.join(entry).exists();
         let plain = entry.find(['*', '?']).filter(|_| is_pattern);
-        let (start, rest) = entry.split_at(plain.map_or(entry.len(), |at| entry[..at].rfind('/').map_or(0, |it| it + 1)));
+        let (start, rest) =
+            entry.split_at(plain.map_or(entry.len(), |at| entry[..at].rfind('/').map_or(0, |it| it + 1)));
         let real = self.cwd.join(start).canonicalize().map_err(|error| format!("`{entry}` cannot be read: {error}"))?;
         let inside = real.strip_prefix(&self.root).map_err(|_| format!("`{entry}` is outside the workspace"))?;
         let inside = inside.to_str().ok_or_else(|| format!("`{entry}` leads to a name that is not UTF-8"))?;

@@ -50,7 +50,8 @@ pub(super) fn carry_out(places: &Places, origin: &Origin, grant: Grant, result: 
         runner::run(&places.home, &task)
     });
     let root = origin.root.canonicalize().unwrap_or_else(|_| origin.root.clone());
-    let examiner = Examiner { projection: &brief.projection, assertions: &assertions, root: &root, user_home: &places.home };
+    let examiner =
+        Examiner { projection: &brief.projection, assertions: &assertions, root: &root, user_home: &places.home };
     match said {
         Ok(answer) => examiner.examine(answer.value, result, options),
         Err(failure) => result.failed("the worker", &failure),

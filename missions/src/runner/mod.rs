@@ -12,8 +12,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use groundstop_agents::codex::Home;
-pub use groundstop_agents::codex::exec::{ToolServer, Usage};
 use groundstop_agents::codex::exec::{Event, Place, Settings};
+pub use groundstop_agents::codex::exec::{ToolServer, Usage};
 use groundstop_evidence::redact;
 use process::{Stream, Watch};
 use serde::Serialize;
@@ -52,7 +52,14 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { model: None, time_limit: Duration::from_secs(600), max_output_bytes: 4 << 20, max_said_bytes: u64::MAX, meter: None, server: None }
+        Self {
+            model: None,
+            time_limit: Duration::from_secs(600),
+            max_output_bytes: 4 << 20,
+            max_said_bytes: u64::MAX,
+            meter: None,
+            server: None,
+        }
     }
 }
 

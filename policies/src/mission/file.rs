@@ -93,7 +93,17 @@ impl Mission {
 
     /// The SHA-256 of what the mission says. Comments, layout and line ends do not count, and nor does the approval.
     pub fn digest(&self) -> String {
-        let Self { version, goal, writable, frozen, forbidden_commands, risks, required_tests, delegation, approval: _ } = self;
+        let Self {
+            version,
+            goal,
+            writable,
+            frozen,
+            forbidden_commands,
+            risks,
+            required_tests,
+            delegation,
+            approval: _,
+        } = self;
         let content = serde_json::json!([version, goal, writable, frozen, forbidden_commands, risks, required_tests]);
         let content = delegation.iter().fold(content, |content, rules| serde_json::json!([content, rules]));
         crate::hex_digest(&content.to_string().replace("\\r\\n", "\\n"))

@@ -58,7 +58,7 @@ impl Auditor {
 }
 
 #[track_caller]
-fn assert_nothing_is_left() {
+pub fn assert_nothing_is_left() {
     assert_eq!(places(), Vec::<String>::new());
     let names =
         fs::read_dir("/proc").unwrap().flatten().filter_map(|it| fs::read_to_string(it.path().join("comm")).ok());

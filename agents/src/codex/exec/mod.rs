@@ -98,7 +98,13 @@ impl<'a> Place<'a> {
     }
 
     /// Reads its prompt on standard input, and writes [`Event`]s on standard output and standard error.
-    pub fn exec(&self, catalog: &[u8], instructions: &str, schema: &Value, server: Option<&ToolServer>) -> io::Result<Command> {
+    pub fn exec(
+        &self,
+        catalog: &[u8],
+        instructions: &str,
+        schema: &Value,
+        server: Option<&ToolServer>,
+    ) -> io::Result<Command> {
         let write = |name: &str, text: &str| -> io::Result<PathBuf> {
             fs::write(self.folder.join(name), text)?;
             Ok(self.folder.join(name))
