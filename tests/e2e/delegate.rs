@@ -1,13 +1,14 @@
 //! What is settled before any worker runs. There is no Codex here, so a request that is granted is `NOT_RUN`.
 
 use std::os::unix::fs::symlink;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::codex::{event, hook, hook_output, records, with};
 use crate::support::jail::jailed;
 use crate::support::mcp::Mcp;
-use crate::support::run::{groundstop, run};
+use crate::support::run::{feed, groundstop, run};
 use crate::support::world;
 
 const MISSION: &str = ".groundstop-mission.toml";
@@ -58,6 +59,12 @@ fn history_secrets_and_ways_out_are_refused_on_the_record() {
         }
         let printed = groundstop(&["delegate", "Why?", "--file", ".", "src/*.rs", "--history=none"]).exits(4).stdout;
         assert!(printed.contains("no `codex`") && printed.contains("Left out: deploy.txt"), "{printed}");
+
+        world::write("/home/dev/loose/notes/a.md", "a\n");
+        world::write("/home/dev/loose/notes/.env", "A=1\n");
+        let mut outside_git = Command::new("groundstop");
+        outside_git.args(["delegate", "Why?", "--file", "notes", "*/*.md"]).current_dir("/home/dev/loose");
+        assert!(feed(&mut outside_git, b"").exits(4).stdout.contains("Left out: notes/.env"));
 
         let result = Mcp::start().result("delegate", json!({"task": "Why?", "files": ["src"], "messages": []}));
         assert!(result["isError"] == true && records()[0]["findings"].to_string().contains("messages"), "{result}");

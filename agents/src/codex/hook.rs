@@ -130,10 +130,14 @@ impl HookMessage {
 
     fn spawn(&self) -> Spawn<'_> {
         let Input { tool_input, agent_id, transcript_path, .. } = &self.input;
-        let (name, turns) = (&tool_input["task_name"], &tool_input["fork_turns"]);
+        let turns = &tool_input["fork_turns"];
+        let shown = |name| Some(format!(" {name}={}", shell_words::quote(tool_input.get(name)?.as_str()?)));
         Spawn {
             id: self.call_id(),
-            text: format!("spawn_agent task_name={name} fork_turns={turns}"),
+            text: format!(
+                "spawn_agent{}",
+                ["task_name", "fork_turns"].into_iter().filter_map(shown).collect::<String>()
+            ),
             // A number of turns copies all of them, and so does an empty value.
             copies_history: !turns.as_str().is_some_and(|turns| turns.trim().eq_ignore_ascii_case("none")),
             by: agent_id.as_deref(),

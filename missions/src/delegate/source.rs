@@ -1,5 +1,6 @@
 //! From an allowlist to a projection. This is the only place where a worker's files are read from the disk.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
@@ -58,16 +59,16 @@ impl Selection {
     /// A file that is named and cannot be given is an error. One that a folder or a pattern covers is left out.
     pub fn project(&self) -> Result<Projection, String> {
         let policy = Policy::load(&self.config_dir, &self.root).map_err(|error| error.to_string())?;
-        let (mut named, mut covered, mut listed) = (BTreeSet::new(), BTreeSet::new(), None);
+        let (mut named, mut covered, tracked) = (BTreeSet::new(), BTreeSet::new(), OnceCell::new());
         for entry in &self.entries {
             let (path, is_file) = self.place(entry)?;
             if is_file {
                 named.insert(path);
                 continue;
             }
-            let all: &Vec<String> = match &mut listed {
+            let all = match tracked.get_or_init(|| self.unignored()).as_ref()? {
                 Some(all) => all,
-                none => none.insert(self.files()?),
+                None => &self.unversioned(&path)?,
             };
             let wanted = PathSet::of([path]);
             let mut found = all.iter().filter(|file| wanted.contains(file)).peekable();
@@ -116,13 +117,26 @@ impl Selection {
         Ok((if is_file { inside.to_owned() } else { format!("./{inside}/{rest}") }, is_file))
     }
 
-    /// Without what git ignores, or outside a repository, what tools have built or installed.
-    fn files(&self) -> Result<Vec<String>, String> {
-        let Ok(repository) = Repository::open(&self.root) else {
-            return Ok(Tree::read(&self.root).files().map(str::to_owned).collect());
-        };
+    /// The files that git does not ignore, or `None` outside a repository.
+    fn unignored(&self) -> Result<Option<Vec<String>>, String> {
+        // A sandbox leaves an empty `.git` folder as a mount point.
+        if !self.root.join(".git").is_file() && !self.root.join(".git/HEAD").exists() {
+            return Ok(None);
+        }
+        let repository = Repository::open(&self.root).map_err(|error| error.to_string())?;
         let scan = Scan::new(&repository, None).map_err(|error| error.to_string())?;
-        Ok(scan.files.iter().filter(|(_, file)| !file.is_ignored).map(|(path, _)| path.clone()).collect())
+        Ok(Some(scan.files.iter().filter(|(_, file)| !file.is_ignored).map(|(path, _)| path.clone()).collect()))
+    }
+
+    /// The files that `pattern` may cover, without what tools have built or installed.
+    fn unversioned(&self, pattern: &str) -> Result<Vec<String>, String> {
+        let names = pattern.split('/').take_while(|name| !name.contains(['*', '?']) && *name != "..");
+        let folder: String = names.filter(|name| !["", "."].contains(name)).map(|name| format!("{name}/")).collect();
+        let tree = Tree::read(&self.root.join(&folder));
+        if !tree.is_whole {
+            return Err(format!("`./{folder}` has too many entries to list; name smaller folders"));
+        }
+        Ok(tree.files().map(|file| format!("{folder}{file}")).collect())
     }
 
     fn read(&self, policy: &Policy, path: &str) -> Result<Projected, String> {

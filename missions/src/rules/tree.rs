@@ -18,13 +18,15 @@ pub struct Tree {
     by_name: OnceCell<HashMap<String, BTreeSet<String>>>,
     /// The repository has more entries than were listed.
     pub is_cut: bool,
+    /// No entry was left out for the limit, in a repository or not.
+    pub is_whole: bool,
 }
 
 impl Tree {
     /// `files` are relative to `root`. Whatever is on the disk under `root` is taken to exist too.
     pub fn new(root: &Path, files: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let files = files.into_iter().map(|file| file.as_ref().to_owned()).collect();
-        Self { root: root.to_owned(), files, by_name: OnceCell::new(), is_cut: false }
+        Self { root: root.to_owned(), files, by_name: OnceCell::new(), is_cut: false, is_whole: true }
     }
 
     /// The files under `root` as they are now, without what tools have built or installed, and other working trees.
@@ -53,7 +55,13 @@ impl Tree {
             }
         }
         let files = files.into_iter().collect();
-        Self { root: root.to_owned(), files, by_name: OnceCell::new(), is_cut: is_repository && left == 0 }
+        Self {
+            root: root.to_owned(),
+            files,
+            by_name: OnceCell::new(),
+            is_cut: is_repository && left == 0,
+            is_whole: left > 0,
+        }
     }
 
     pub fn root(&self) -> &Path {

@@ -69,7 +69,7 @@ fn enter(ledger: &mut Ledger, spawn: &Spawn<'_>, rules: &[DelegationRules]) -> R
         if depth > rules.depth {
             return Err(format!("the subagent would be at depth {depth}, and the mission's limit is {}", rules.depth));
         } else if others >= rules.fan_out {
-            return Err(format!("this agent has started {others} subagents, which is the mission's fan-out"));
+            return Err(format!("the mission's fan-out is {}, and this agent has started that many", rules.fan_out));
         } else if let Some(most) = rules.session_tokens.filter(|most| ledger.tokens >= *most) {
             return Err(format!("the session's workers have spent the mission's {most} tokens"));
         }

@@ -47,7 +47,8 @@ fn claim(text: &str, citation: Value) -> Vec<Value> {
 }
 
 fn call(namespace: Option<&str>, name: &str, arguments: Value, asked: &Asked) -> Vec<Value> {
-    let (id, arguments) = (format!("call_{}", outputs(asked).len()), arguments.to_string());
+    // No two requests of a session are equally long, even a parent's and its subagent's.
+    let (id, arguments) = (format!("call_{}", asked.body.to_string().len()), arguments.to_string());
     vec![json!({"type": "function_call", "call_id": id, "namespace": namespace, "name": name, "arguments": arguments})]
 }
 
