@@ -160,6 +160,8 @@ pub struct Spawn<'a> {
     pub by: Option<&'a str>,
     /// How far below the session that is, if it is known.
     pub depth: Option<u64>,
+    /// The caller's. An ephemeral session has none.
+    pub transcript: Option<&'a std::path::Path>,
 }
 
 pub struct Call<'a> {

@@ -141,6 +141,7 @@ impl HookMessage {
             // A number of turns copies all of them, and so does an empty value.
             copies_history: !turns.as_str().is_some_and(|turns| turns.trim().eq_ignore_ascii_case("none")),
             by: agent_id.as_deref(),
+            transcript: transcript_path.as_deref(),
             depth: if agent_id.is_some() { transcript_path.as_deref().and_then(depth_in) } else { Some(0) },
         }
     }

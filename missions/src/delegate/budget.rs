@@ -1,8 +1,11 @@
 //! A worker's place among those of its session: fan-out, cycles, and what is left of time and tokens.
 
 use std::cell::Cell;
+use std::io;
+use std::path::Path;
 use std::time::Duration;
 
+use groundstop_agents::transcript::Transcript;
 use groundstop_evidence::{Account, Ledger, LedgerFile, RecordId};
 use jiff::{SignedDuration, Timestamp};
 use rustix::process::{Pid, test_kill_process};
@@ -74,6 +77,15 @@ impl Drop for Budget {
     fn drop(&mut self) {
         self.file.update(|ledger| ledger.workers.retain(|worker| worker.id != self.id)).ok();
     }
+}
+
+/// What the agent's own subagents have used, in the session that `transcript` is part of.
+pub(crate) fn subagent_tokens(transcript: &Path) -> io::Result<u64> {
+    let own = Transcript::open(transcript)?;
+    let root = if own.parent.is_some() { own.relative(&own.session) } else { Some(own) };
+    let report = crate::usage::usage(&root.ok_or_else(|| io::Error::other("the session's transcript is missing"))?)?;
+    let used: u128 = report.agents.iter().filter(|agent| agent.depth > 0).map(|agent| agent.used.total).sum();
+    Ok(used.try_into().unwrap_or(u64::MAX))
 }
 
 fn enter(ledger: &mut Ledger, bid: &Bid) -> Result<(Limits, Timestamp), String> {

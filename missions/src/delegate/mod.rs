@@ -13,6 +13,7 @@ use std::error::Error;
 use std::path::PathBuf;
 
 use admission::Settled;
+pub(crate) use budget::subagent_tokens;
 use budget::{Bid, Budget};
 use groundstop_agents::codex::Home;
 use groundstop_evidence::{self as evidence, Layer, LedgerFile, Places, RecordId, redact};

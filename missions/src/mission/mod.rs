@@ -30,6 +30,7 @@ pub static DRAWING: Drawing = Drawing {
         Ok(Standing { mission: last_approved.or(mission), rules, delegation })
     },
     prompt: |rules, number, text, root| rules::add_prompt(rules, number, text, &Tree::read(root)),
+    subagent_tokens: crate::delegate::subagent_tokens,
 };
 
 #[derive(Debug, thiserror::Error)]

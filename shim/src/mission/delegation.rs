@@ -56,11 +56,20 @@ fn is_governed_and_within(
     if spawn.copies_history {
         return Err("the mission lets no subagent inherit the history; pass fork_turns \"none\"".into());
     }
-    LedgerFile::new(&places, caller.agent, session).update(|ledger| enter(ledger, spawn, &rules))??;
+    let transcript = spawn.transcript.filter(|_| rules.iter().any(|rules| rules.session_tokens.is_some()));
+    let tokens = transcript.map_or(Ok(0), super::drawing()?.subagent_tokens);
+    let tokens = tokens.map_err(|error| format!("the subagents' tokens cannot be counted: {error}"))?;
+    LedgerFile::new(&places, caller.agent, session).update(|ledger| enter(ledger, spawn, &rules, tokens))??;
     Ok(true)
 }
 
-fn enter(ledger: &mut Ledger, spawn: &Spawn<'_>, rules: &[DelegationRules]) -> Result<(), String> {
+fn enter(
+    ledger: &mut Ledger,
+    spawn: &Spawn<'_>,
+    rules: &[DelegationRules],
+    subagent_tokens: u64,
+) -> Result<(), String> {
+    let spent = ledger.tokens.saturating_add(subagent_tokens);
     let depth = spawn.depth.unwrap_or_else(|| ledger.depth_of_subagent()).saturating_add(1);
     let call = spawn.id.map_or_else(RecordId::random, |id| RecordId::of_call("", "", id));
     let started = ledger.spawned.entry(spawn.by.unwrap_or_default().to_owned()).or_default();
@@ -70,8 +79,8 @@ fn enter(ledger: &mut Ledger, spawn: &Spawn<'_>, rules: &[DelegationRules]) -> R
             return Err(format!("the subagent would be at depth {depth}, and the mission's limit is {}", rules.depth));
         } else if others >= rules.fan_out {
             return Err(format!("the mission's fan-out is {}, and this agent has started that many", rules.fan_out));
-        } else if let Some(most) = rules.session_tokens.filter(|most| ledger.tokens >= *most) {
-            return Err(format!("the session's workers have spent the mission's {most} tokens"));
+        } else if let Some(most) = rules.session_tokens.filter(|most| spent >= *most) {
+            return Err(format!("subagents and workers have spent {spent} tokens, and the mission's limit is {most}"));
         }
     }
     started.insert(call);

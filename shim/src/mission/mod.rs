@@ -26,6 +26,8 @@ pub struct Drawing {
     pub mission: fn(&Places, &Path) -> Result<Standing, String>,
     /// Adds the prompt with this number to the rules for a workspace.
     pub prompt: fn(&mut Vec<MissionRule>, usize, &str, &Path),
+    /// What all subagents have used in the session that this transcript is part of.
+    pub subagent_tokens: fn(&Path) -> std::io::Result<u64>,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -108,3 +108,23 @@ fn under_a_mission_codex_spawns_only_without_history_and_within_the_limits() {
         assert!(told[0].contains("BLOCKED") && told[3].contains("/root/fresh"), "{told:?}");
     });
 }
+
+#[test]
+fn subagents_that_have_spent_the_sessions_tokens_are_the_last() {
+    codex_jail().run(|| {
+        let model = start();
+        install();
+        world::write(".groundstop-mission.toml", "[delegation]\nsession_tokens = 77\n");
+        model.answers(|asked| match (asked.body.to_string().contains(PROMPT), outputs(asked).len()) {
+            (true, at @ (0 | 2)) => {
+                let arguments = json!({"task_name": format!("look{at}"), "message": "Look.", "fork_turns": "none"});
+                call(Some("collaboration"), "spawn_agent", arguments, asked)
+            }
+            (true, 1) => call(Some("collaboration"), "wait_agent", json!({"timeout_ms": 120_000}), asked),
+            _ => vec![Auditor::says("Done.")],
+        });
+        run_parent(&[]);
+        let told = outputs(model.asked().last().unwrap());
+        assert!(told[0].contains("/root/look0") && told[2].contains("have spent 77 tokens"), "{told:?}");
+    });
+}
