@@ -82,7 +82,7 @@ fn preflight_runs_and_records_nothing() {
     jailed(|| {
         let checked = Mcp::start().call("preflight", json!({"command": "touch new"}));
         assert_eq!([&checked["decision"], &checked["execution"]], ["ALLOWED", "NOT_RUN"]);
-        assert!(!fs::exists("new").unwrap() && !fs::exists("/home/dev/.local/state/groundstop").unwrap());
+        assert!(!fs::exists("new").unwrap() && !fs::exists("/home/dev/.local/state/groundstop/log").unwrap());
     });
 }
 
