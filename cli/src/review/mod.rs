@@ -11,6 +11,8 @@ mod gate;
 mod list;
 mod overview;
 mod record;
+mod report;
+mod reports;
 mod selection;
 mod sessions;
 mod tally;
@@ -63,6 +65,7 @@ fn pages() -> Vec<(&'static str, &'static str, Route)> {
         ("records", "Records", view(list::page)),
         ("sessions", "Sessions", view(sessions::page)),
         ("delegations", "Delegations", view(delegations::page)),
+        ("reports", "Reports", view(reports::page)),
         ("chain", "Chain", view(chain::page)),
     ]
 }
@@ -82,6 +85,8 @@ fn parts() -> Router<Arc<App>> {
         .route("/sessions", view(sessions::table))
         .route("/delegations", view(delegations::list))
         .route("/delegation", view(delegations::render))
+        .route("/reports", view(reports::list))
+        .route("/report", view(report::render).merge(action(report::decide)))
         .route("/chain/badge", view(chain::badge))
         .route("/chain", view(chain::report).merge(action(chain::check_again)))
 }
@@ -130,12 +135,13 @@ pub fn serve(listener: TcpListener, access: Arc<Access>, person: Person, places:
     Ok(served?)
 }
 
-/// Open pages ask for this every second, and look again when it has changed.
+/// Open pages ask for this every second, and look again when it has changed: the log's version, then the reports'.
 fn version(app: &App, _: Nothing) -> Rendered {
     chain::keep_fresh(app);
+    let reports = reports::version(app);
     match &app.watch.seen().failure {
         Some(failure) => Err(format!("the log cannot be followed: {failure}").into()),
-        None => Ok(app.watch.version().to_string()),
+        None => Ok(format!("{} {reports}", app.watch.version())),
     }
 }
 

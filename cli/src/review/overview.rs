@@ -11,7 +11,7 @@ use jiff::{Span, Timestamp, ToSpan};
 
 use super::selection::Selection;
 use super::tally::{Counts, SLOT_SECONDS, Session, Tally};
-use super::{App, Rendered, text};
+use super::{App, Rendered, reports, text};
 
 const MAX_BARS: i64 = 72;
 const TOP_RULES: usize = 4;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::selection::Selection;
 use super::text::{self, Code};
-use super::{App, Rendered, tally};
+use super::{App, Rendered, reports, tally};
 use crate::commands::{report, show};
 
 /// Findings beyond these are folded away, unless they block: nothing is allowed unseen.

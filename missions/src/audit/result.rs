@@ -34,6 +34,11 @@ pub struct Audit {
 
 impl Audit {
     pub const VERSION: u32 = 1;
+
+    /// It raised a doubt about `report`, and nobody has decided since.
+    pub fn awaits_person(&self, report: &verify::Report) -> bool {
+        self.outcome == Outcome::HumanReviewRequired && report.reviewed() <= Some(self.created)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

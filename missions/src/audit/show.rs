@@ -19,18 +19,24 @@ pub fn headline(audit: &Audit) -> String {
     }
 }
 
+impl Agreement {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Agrees => "they agree",
+            Self::Disagrees => "they DISAGREE",
+            Self::Unconfirmed => "UNCONFIRMED",
+            Self::SupportedByAuditOnly => "kept, in the auditor's opinion alone",
+            Self::ContradictedByAuditOnly => "BROKEN, in the auditor's opinion alone",
+        }
+    }
+}
+
 pub fn text(audit: &Audit, report: &Report) -> String {
     let mut lines = vec![format!("{}.", headline(audit).trim_end_matches('.'))];
     let mut findings: Vec<_> = audit.findings.iter().collect();
     findings.sort_by_key(|finding| !finding.agreement.needs_review());
     for finding in findings {
-        let agreement = match finding.agreement {
-            Agreement::Agrees => "they agree",
-            Agreement::Disagrees => "they DISAGREE",
-            Agreement::Unconfirmed => "UNCONFIRMED",
-            Agreement::SupportedByAuditOnly => "kept, in the auditor's opinion alone",
-            Agreement::ContradictedByAuditOnly => "BROKEN, in the auditor's opinion alone",
-        };
+        let agreement = finding.agreement.in_words();
         let verdict = finding.opinion.as_ref().map_or("not asked".to_owned(), |it| it.verdict.to_string());
         lines.push(String::new());
         lines.push(format!("{}: {}", finding.check, finding.claim));

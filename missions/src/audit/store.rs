@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use groundstop_evidence::{Audited, Key, Mask, Places, Purpose, printable_json};
 use groundstop_shim::approve::record_audit;
 
-use super::{Audit, Error, Outcome};
+use super::{Audit, Error};
 use crate::verify::{Report, Reports, replace, sign};
 
 pub struct Audits<'a> {
@@ -53,9 +53,8 @@ impl<'a> Audits<'a> {
 
     /// What a person must be told along with the report: an audit raised a doubt, and nobody has decided since.
     pub fn warning(&self, report: &Report) -> Option<String> {
-        let decided = report.reviewed();
         self.of(report).into_iter().find_map(|audit| match audit {
-            Ok(audit) if audit.outcome != Outcome::HumanReviewRequired || decided > Some(audit.created) => None,
+            Ok(audit) if !audit.awaits_person(report) => None,
             Ok(audit) => Some(format!("{}, as of {:.0}", super::headline(&audit), audit.created)),
             Err(error) => Some(format!("an audit of this report is damaged: {error}")),
         })

@@ -32,7 +32,7 @@ use jiff::Timestamp;
 use logs::Logs;
 use material::{Journal, Material};
 pub use report::*;
-pub use review::decide;
+pub use review::{decide, heed_decisions};
 use rulebook::Rulebook;
 use sha2::{Digest, Sha256};
 pub use store::{Reports, Stored};

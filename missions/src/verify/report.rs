@@ -341,6 +341,10 @@ impl Report {
 
     /// As much of the id as a person is shown.
     pub fn short_id(&self) -> &str {
-        self.id.get(..16).unwrap_or(&self.id)
+        Self::shorten(&self.id)
+    }
+
+    pub fn shorten(id: &str) -> &str {
+        id.get(..16).unwrap_or(id)
     }
 }

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use groundstop_evidence::{Filter, Layer, Log, Record, RecordId, Review};
 use groundstop_shim::approve::{self, Person};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Error;
-use super::report::{Check, Evidence, Report, Status};
+use super::report::{Check, Evidence, Outcome, Report, Status};
 
 const MAX_RECORDS: usize = 50_000;
 
@@ -19,18 +19,40 @@ pub fn decide(person: &Person, cwd: &Path, report: &Report, accepted: bool) -> R
     approve::record_review(person, cwd, &text, review).map_err(|error| Error::Report(error.to_string()))
 }
 
+/// Brings kept reports up to the decisions that were made since. Their signatures cover them as they were kept.
+pub fn heed_decisions(log: &Log, mut reports: Vec<&mut Report>) {
+    // A report's time is taken a moment after its gate was read.
+    let oldest = reports.iter().map(|report| report.created).min();
+    let Some(since) = oldest.map(|time| time.checked_sub(SignedDuration::from_mins(1)).unwrap_or(time)) else { return };
+    for (id, check) in decisions(log, Some(since)) {
+        let Some(at) = reports.iter().position(|report| report.id == id) else { continue };
+        let report = reports.swap_remove(at);
+        (report.outcome, report.review) = (Outcome::of(&report.facts.checks, check.status), check);
+        if reports.is_empty() {
+            break;
+        }
+    }
+}
+
 /// The latest decision on the facts with this id.
 pub(super) fn gate(log: &Log, id: &str, since: Option<Timestamp>) -> Check {
+    let latest = decisions(log, since).find(|(report, _)| report == id);
+    latest.map_or_else(|| check(Status::NotRun, "nobody has reviewed these facts"), |(_, check)| check)
+}
+
+/// Newest first, each after the id of its report.
+fn decisions(log: &Log, since: Option<Timestamp>) -> impl Iterator<Item = (String, Check)> {
     let filter = Filter { agent: Some("person".to_owned()), since, ..Filter::default() };
     let records = log.newest_first(&filter).into_iter().flatten().map_while(Result::ok).take(MAX_RECORDS);
-    let decision = |record: Record| Some((record.review.clone().filter(|it| it.report == id)?.accepted, record));
-    let check = |status, summary| Check::new("review", "A person accepted these facts.", status, summary);
-    let Some((accepted, record)) = records.filter(|record| record.layers == [Layer::Cli]).find_map(decision) else {
-        return check(Status::NotRun, "nobody has reviewed these facts");
-    };
-    let (status, ending) = if accepted { (Status::Pass, "accepted") } else { (Status::Fail, "rejected") };
-    let Record { command: text, time, id, .. } = record;
-    let evidence = Evidence::Command { text, time, ending: ending.to_owned(), line: None, record: Some(id) };
-    check(status, if accepted { "a person accepted these facts" } else { "a person rejected these facts" })
-        .resting_on([evidence])
+    records.filter(|record| record.layers == [Layer::Cli]).filter_map(|record| {
+        let Record { command: text, time, id, review, .. } = record;
+        let Review { report, accepted } = review?;
+        let (status, ending) = if accepted { (Status::Pass, "accepted") } else { (Status::Fail, "rejected") };
+        let evidence = Evidence::Command { text, time, ending: ending.to_owned(), line: None, record: Some(id) };
+        Some((report, check(status, &format!("a person {ending} these facts")).resting_on([evidence])))
+    })
+}
+
+fn check(status: Status, summary: &str) -> Check {
+    Check::new("review", "A person accepted these facts.", status, summary)
 }

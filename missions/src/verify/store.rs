@@ -93,13 +93,27 @@ impl<'a> Reports<'a> {
 
     /// The report whose id starts with `id`. Fails unless this machine's key signed it as it is.
     pub fn load(&self, id: &str) -> Result<Report, Error> {
-        let start = id.get(..16).unwrap_or(id).to_ascii_lowercase();
+        let start = Report::shorten(id).to_ascii_lowercase();
         let found: Vec<_> = self.list().into_iter().filter(|it| it.id.starts_with(&start)).collect();
         let [stored] = &found[..] else {
             let how_many = if found.is_empty() { "no" } else { "more than one" };
             return Err(Error::Report(format!("{how_many} report has an id that starts with `{id}`")));
         };
-        self.read_signed(&stored.path)
+        self.read(stored)
+    }
+
+    /// Fails unless this machine's key signed it as it is.
+    pub fn read(&self, stored: &Stored) -> Result<Report, Error> {
+        let report: Report = self.read_signed(&stored.path)?;
+        if report.short_id() != stored.id {
+            return Err(Error::Report(format!("cannot use {}: it holds another report", stored.path.display())));
+        }
+        Ok(report)
+    }
+
+    /// When a report was last added, replaced or removed.
+    pub fn changed(&self) -> Option<SystemTime> {
+        self.places.state_dir.join(FOLDER).metadata().ok()?.modified().ok()
     }
 
     pub(crate) fn read_signed<T: DeserializeOwned>(&self, path: &Path) -> Result<T, Error> {
@@ -125,6 +139,6 @@ impl<'a> Reports<'a> {
     /// The newest report on the repository at `root`.
     pub fn latest(&self, root: &Path) -> Option<Report> {
         let root = Mask::new(&self.places.home).text(&root.to_string_lossy());
-        self.list().iter().filter_map(|it| self.load(&it.id).ok()).find(|report| report.facts.repository.root == root)
+        self.list().iter().filter_map(|it| self.read(it).ok()).find(|report| report.facts.repository.root == root)
     }
 }

@@ -74,24 +74,27 @@ fn work_for_some_days() {
     assert!(codex::hook(&codex::call("3", "rm -rf dist/ \"src/$GENERATED\" && npm run build")).is_some());
 }
 
+/// Leaves a screenshot in light and in dark, and fails unless both are legible and fit.
+pub fn look(browser: &mut Browser, name: &str) {
+    let backgrounds = ["dark", "light"].map(|scheme| {
+        browser.prefer(scheme);
+        browser.screenshot(&format!("/shots/{name}-{scheme}.png"));
+        let contrast = browser.value(CONTRAST).as_f64().unwrap();
+        assert!(contrast >= 4.5, "{name} in {scheme} has a contrast of {contrast}");
+        browser.value("getComputedStyle(document.body).backgroundColor")
+    });
+    assert_ne!(backgrounds[0], backgrounds[1]);
+    let overflows =
+        "[...document.querySelectorAll('html, main, #list, #detail')].some(it => it.scrollWidth > it.clientWidth)";
+    assert_eq!(browser.value(overflows), false, "{name}");
+}
+
 #[test]
 fn it_is_legible_in_light_and_dark_and_fits_a_narrow_window() {
     Jail::new().collect(concat!(env!("CARGO_TARGET_TMPDIR"), "/review"), "/shots").run(|| {
         work_for_some_days();
         let review = Review::start();
         let mut browser = Browser::open(&review.link());
-        let look = |browser: &mut Browser, name: &str| {
-            let backgrounds = ["dark", "light"].map(|scheme| {
-                browser.prefer(scheme);
-                browser.screenshot(&format!("/shots/{name}-{scheme}.png"));
-                let contrast = browser.value(CONTRAST).as_f64().unwrap();
-                assert!(contrast >= 4.5, "{name} in {scheme} has a contrast of {contrast}");
-                browser.value("getComputedStyle(document.body).backgroundColor")
-            });
-            assert_ne!(backgrounds[0], backgrounds[1]);
-            let overflows = "[...document.querySelectorAll('html, main, #list, #detail')].some(it => it.scrollWidth > it.clientWidth)";
-            assert_eq!(browser.value(overflows), false, "{name}");
-        };
         browser.resize(1280, 850);
         browser.see(".chart", "its own scale");
         browser.see("#chain", "intact");

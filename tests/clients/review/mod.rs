@@ -2,6 +2,7 @@
 
 mod browser;
 mod looks;
+mod reports;
 
 use std::fs;
 

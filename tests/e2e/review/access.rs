@@ -21,11 +21,11 @@ fn nothing_is_read_or_done_without_the_secret() {
         for wrong in ["", &review.code.clone(), &secret[1..], &format!("{secret}0"), &"0".repeat(secret.len())] {
             review.secret = wrong.to_owned();
             let views = "pages/records pages/sessions pages/chain version rows/older rows/changed choices overview record \
-                         record/history allow undo sessions chain chain/badge";
+                         record/history allow undo sessions chain chain/badge pages/reports reports report";
             for path in views.split(' ') {
                 review.get(&format!("/{path}?id={id}")).is(401);
             }
-            for path in ["/allow", "/undo", "/chain"] {
+            for path in ["/allow", "/undo", "/chain", "/report"] {
                 review.post(path, &form).is(401);
             }
         }

@@ -5,6 +5,7 @@ mod facts;
 mod gate;
 mod git;
 mod hooks;
+mod page;
 mod transcripts;
 
 use std::fs::{self, OpenOptions};

@@ -52,7 +52,7 @@ export function watchEnd(onLoading) {
 
 /** Puts new and changed rows in their places. @param {string} version @returns {Promise<HTMLElement[]>} the new ones */
 export async function catchUp(version) {
-  const [list] = all("#rows");
+  const [list] = all("#rows[data-version]");
   if (!list || list.dataset.version === version) return [];
   const query = new URLSearchParams({ selection: list.dataset.selection ?? "", after: list.dataset.version ?? "" });
   const changed = all("[data-id]", parse(await ask(`/rows/changed?${query}`)));

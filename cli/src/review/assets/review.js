@@ -1,7 +1,8 @@
 // Puts the server's HTML in place. A page is `#/NAME?QUERY`, and its templates say the rest:
 //
 //   data-load="PATH"      is filled from PATH once it is on the page, and not folded away
-//   data-live             is filled again when the log changes
+//   data-live             is filled again when the log or the reports change
+//   data-view="PATH"      on #detail, shows the chosen row from PATH, if the rows are not records
 //   <form method=post>    is sent, and the answer fills the data-load around it
 //   <form role=search>    becomes the page's query as it is typed in; then only each data-part is replaced
 
@@ -12,7 +13,7 @@ const POLL_MS = 1000;
 const TYPING_MS = 120;
 const SENDING = ".panel:has(form[inert])";
 /** What a button has to say must not be wiped by the next change in the log. */
-const LIVE = `[data-live]:not(${SENDING}, .panel:has(> [role=alert]))`;
+const LIVE = `[data-live]:not(${SENDING}, .panel:has(> [role=alert]), [data-view]:has(form[inert], .panel > [role=alert]))`;
 
 const [main, locked, trouble, news] = ["main", "#locked", "#trouble", "#news"].map((selector) => all(selector)[0]);
 /** The latest request for each element, so that a slow answer never replaces a newer one. @type {WeakMap<Element, object>} */
@@ -76,9 +77,10 @@ async function fill(element, path = element.dataset.load, body = undefined) {
     contents.set(element, html);
     const stops = () => all("a, button, summary", element);
     const focused = stops().findIndex((stop) => stop === document.activeElement);
+    const href = stops()[focused]?.getAttribute("href");
     element.replaceChildren(parse(html));
     if (body !== undefined) element.focus();
-    else stops()[focused]?.focus();
+    else (stops().find((stop) => href && stop.getAttribute("href") === href) ?? stops()[focused])?.focus();
     // In a long command, the fault may be out of sight.
     for (const mark of all(".command mark", element).slice(0, 1)) mark.closest("pre")?.scrollTo(0, mark.offsetTop - 48);
     settle();
@@ -101,7 +103,7 @@ function settle() {
   main.classList.toggle("chosen", asked !== null);
   markChosen(id);
   if (id && id !== detail.dataset.id) {
-    Object.assign(detail.dataset, { id, load: `/record?${new URLSearchParams({ id })}` });
+    Object.assign(detail.dataset, { id, load: `${detail.dataset.view ?? "/record"}?${new URLSearchParams({ id })}` });
     // The last record's buttons must not be pressed for this one.
     for (const form of all("form", detail)) form.inert = true;
     contents.delete(detail);
@@ -179,7 +181,7 @@ async function poll(seen) {
       version = await ask("/version");
       trouble.hidden = true;
       remindKeeper();
-      announce((await catchUp(version)).filter((row) => row.matches(".blocked")));
+      announce((await catchUp(version.split(" ")[0])).filter((row) => row.matches(".blocked")));
       settle();
       if (version !== seen) await Promise.all(all(LIVE).map((element) => fill(element)));
     }

@@ -24,12 +24,12 @@ pub fn headline(report: &Report) -> &'static str {
     }
 }
 
-fn subject(violation: &Violation) -> &str {
+pub fn subject(violation: &Violation) -> &str {
     violation.path.as_deref().or(violation.command.as_deref()).unwrap_or_default()
 }
 
 /// What happened, why that is in doubt, and when.
-fn story(violation: &Violation) -> String {
+pub fn story(violation: &Violation) -> String {
     let doubt = violation.doubt.map(|doubt| format!("but {doubt}"));
     [Some(violation.what.clone()), doubt, violation.position.clone()]
         .into_iter()
@@ -54,7 +54,7 @@ fn finding(check: &Check) -> String {
     }
 }
 
-fn cited(evidence: &Evidence) -> String {
+pub fn cited(evidence: &Evidence) -> String {
     let name = |file: &str| file.rsplit('/').next().unwrap_or_default().to_owned();
     match evidence {
         Evidence::File { path, sha256: Some(hash) } => format!("{path}, SHA-256 {}", short(hash)),
@@ -71,7 +71,7 @@ fn cited(evidence: &Evidence) -> String {
     }
 }
 
-fn short(hash: &str) -> &str {
+pub fn short(hash: &str) -> &str {
     hash.get(..12).unwrap_or(hash)
 }
 
