@@ -12,8 +12,9 @@ mod read;
 mod trust;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use sha2::{Digest, Sha256};
 
@@ -27,6 +28,7 @@ include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
 pub const USER_FILE: &str = "policy.toml";
 pub const PROJECT_FILE: &str = ".groundstop.toml";
+const MAX_REMEMBERED_NAMES: usize = 1000;
 
 /// The rules in force.
 pub struct Policy {
@@ -36,6 +38,16 @@ pub struct Policy {
     pub mission: Option<Arc<dyn Rulebook>>,
     merged: Cow<'static, PolicyFile>,
     digest: Cow<'static, str>,
+    mentions: Mutex<BTreeMap<String, Mentions>>,
+}
+
+/// Where a policy speaks of one program's name.
+#[derive(Debug, Clone)]
+pub struct Mentions {
+    /// An index into `programs`.
+    pub program: Option<usize>,
+    /// Indexes into `rules`.
+    pub rules: Vec<usize>,
 }
 
 /// A policy file that was found.
@@ -55,6 +67,7 @@ impl Default for Policy {
             mission: None,
             merged: Cow::Borrowed(&BUILT_IN),
             digest: BUILT_IN_DIGEST.into(),
+            mentions: Mutex::default(),
         }
     }
 }
@@ -92,7 +105,17 @@ impl Policy {
             mission: self.mission.clone(),
             merged: self.merged.clone(),
             digest: self.digest.clone(),
+            mentions: Mutex::default(),
         }
+    }
+
+    /// Remembers what `search` finds for a name, since it must go through all the rules and the same few names recur.
+    pub fn mentions(&self, name: &str, search: impl FnOnce() -> Mentions) -> Mentions {
+        let Ok(mut known) = self.mentions.lock() else { return search() };
+        if known.len() >= MAX_REMEMBERED_NAMES {
+            known.clear();
+        }
+        known.entry(name.to_owned()).or_insert_with(search).clone()
     }
 
     /// Names the rules in force, for the record.

@@ -5,9 +5,9 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::ValueEnum;
-use groundstop_evidence::Places;
+use groundstop_evidence::{Log, Places};
 use groundstop_missions::audit::Audits;
-use groundstop_missions::verify::{Outcome, Reports, decide, show};
+use groundstop_missions::verify::{Outcome, Reports, decide, heed_decisions, show};
 use groundstop_preflight::Workspace;
 use groundstop_shim::approve::Person;
 
@@ -37,11 +37,12 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Reported {
     let latest = || {
         reports.latest(&Workspace::begun_in(&cwd).root).ok_or("there is no report here yet; run `groundstop verify`")
     };
-    let report = match &args.report {
+    let mut report = match &args.report {
         Some(id) => reports.load(id)?,
         None => latest()?,
     };
     let Some((person, decision)) = decided else {
+        heed_decisions(&Log::new(&places), vec![&mut report]);
         write!(out, "{}", show::text(&report))?;
         Audits::new(&places).warning(&report).inspect(|warning| note(warning));
         return Ok(ExitCode::SUCCESS);

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use super::arithmetic::compare;
 use super::expand::Expanded;
 use super::{Run, State, Value};
-use crate::disk::Kind;
+use crate::disk::{Kind, Origin};
 use crate::pattern::Pattern;
 use crate::syntax::Test;
 use crate::text;
@@ -113,6 +113,10 @@ impl Run<'_> {
         let metadata = || entry.origin.path().filter(|_| entry.written.is_none())?.metadata().ok();
         let holds = match operator {
             _ if entry.kind == Kind::Hidden => None,
+            // Only a folder is found by such a name. What the command made may be one on another branch.
+            _ if entry.kind != Kind::Dir && (operand.ends_with('/') || operand.ends_with("/.")) => {
+                return matches!(entry.origin, Origin::Real(_)).then_some(false);
+            }
             "-e" | "-a" => Some(true),
             "-f" => Some(entry.kind == Kind::File),
             "-d" => Some(entry.kind == Kind::Dir),

@@ -97,8 +97,6 @@ pub struct Run<'a> {
     loops: usize,
     /// Folder entries that globs and searches have looked at.
     pub visited: usize,
-    /// Programs that no rule is about, so that the rules are searched once for each.
-    pub unruled: BTreeSet<String>,
     /// Variables that code behind the command has set since it last tested anything.
     untested: BTreeSet<String>,
     fresh_names: usize,
@@ -178,7 +176,6 @@ impl<'a> Run<'a> {
             nesting: 0,
             loops: 0,
             visited: 0,
-            unruled: BTreeSet::new(),
             untested: BTreeSet::new(),
             fresh_names: 0,
             in_condition: false,

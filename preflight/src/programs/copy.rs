@@ -230,6 +230,17 @@ fn move_path(
             && moved.is_some()
             && (is_folder(&old) != is_folder(&moved) || !state.disk.list(to).is_empty())
         || old.is_none() && target.text.ends_with('/') && moved.is_some() && !is_folder(&moved);
+    // What is in the way may never have been made.
+    if is_refused
+        && state.disk.is_doubtful(to)
+        && old.as_ref().is_some_and(|old| !matches!(old.origin, Origin::Real(_)))
+    {
+        let before = state.disk.clone();
+        state.disk.set(to, None);
+        move_path(run, state, from, to, source, target, existing);
+        state.disk.join(&before);
+        return Status::Either;
+    }
     if is_refused || is_folder(&old) && moved.is_none() || !make_room(run, state, to, moved.as_ref(), target, existing)
     {
         return Status::Either;

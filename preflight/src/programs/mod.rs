@@ -178,7 +178,7 @@ pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: 
         return Status::Either;
     }
     let policy = run.context.policy;
-    let program = policy.programs.iter().find(|program| is_named(&program.names, name));
+    let program = rules::program_named(policy, name);
     let options_first = program.is_some_and(|program| program.options_first || program.runs.is_some());
     let parsed = Parsed::new(program.map_or(&[][..], |program| &program.options), options_first, args);
     let is_inert = program.is_some_and(|program| parsed.has_any(&program.inert))

@@ -1,6 +1,6 @@
 //! Policy's program rules, matched against parsed arguments.
 
-use groundstop_policies::{Boundary, Rule, Text};
+use groundstop_policies::{Boundary, Mentions, Policy, Program, Rule, Text};
 
 use super::is_named;
 use super::remote::{Invocation, Matched, is_about, made};
@@ -23,20 +23,30 @@ pub fn apply(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spe
     }
 }
 
+/// How the policy describes the program with this file name.
+pub fn program_named<'p>(policy: &'p Policy, name: &str) -> Option<&'p Program> {
+    policy.programs.get(mentions(policy, name).program?)
+}
+
+fn mentions(policy: &Policy, name: &str) -> Mentions {
+    let is_about_it = |rule: &Rule| {
+        rule.commands.iter().chain(&*rule.made_by).any(|command| is_about(command, name))
+            && !policy.disable.contains(&rule.id)
+    };
+    policy.mentions(name, || Mentions {
+        program: policy.programs.iter().position(|program| is_named(&program.names, name)),
+        rules: policy.rules.iter().enumerate().filter(|(_, rule)| is_about_it(rule)).map(|(at, _)| at).collect(),
+    })
+}
+
 fn apply_to(run: &mut Run<'_>, state: &mut State, name: &str, args: &[Arg], spelling: &Spelling) {
     let (context, policy) = (run.context, run.context.policy);
-    if run.unruled.contains(name) {
-        return;
-    }
-    let is_ruled = |rule: &&Rule| rule.commands.iter().chain(&*rule.made_by).any(|command| is_about(command, name));
-    let rules: Vec<_> = policy.rules_in_force().filter(is_ruled).collect();
-    run.unruled.extend(rules.is_empty().then(|| name.to_owned()));
-    for rule in rules {
+    for rule in mentions(policy, name).rules.into_iter().filter_map(|at| policy.rules.get(at)) {
         let commands = || rule.commands.iter().filter(|command| is_about(command, name));
         if context.by_person && rule.boundary == Some(Boundary::Guard) {
             continue;
         }
-        let program = policy.programs.iter().find(|program| is_named(&program.names, name));
+        let program = program_named(policy, name);
         let terms = commands()
             .chain(&*rule.unless)
             .chain(rule.made_by.iter().filter(|it| is_about(it, name)))

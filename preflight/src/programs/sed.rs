@@ -24,7 +24,15 @@ pub fn sed(process: &mut Process<'_, '_>) -> Status {
             scripts.is_empty() || scripts.iter().any(|script| script.contains(['p', 'P']) || !text::is_known(script));
         let empties = parsed.has("--quiet") && !prints
             || scripts.iter().any(|script| matches!(script.trim(), "d" | "1,$d" | "s/.*//" | "s/.*//g"));
-        files.iter().for_each(|file| edit_in_place(process, file, empties));
+        // GNU's gives up at a folder, and leaves the files after it as they are.
+        let mut if_stopped = None;
+        for file in files {
+            if if_stopped.is_none() && process.locate(file, true).is_some_and(|path| process.state.disk.is_dir(&path)) {
+                if_stopped = Some(process.state.disk.clone());
+            }
+            edit_in_place(process, file, empties);
+        }
+        if_stopped.into_iter().for_each(|disk| process.state.disk.join(&disk));
         return Status::Either;
     }
     let input = process.read_all(files);

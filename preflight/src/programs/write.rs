@@ -8,7 +8,7 @@ use crate::text;
 
 pub fn mkdir(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
-    if parsed.has("--parents") {
+    if parsed.has("--parents") || parsed.operands.is_empty() {
         return make_all_folders(process, &parsed.operands);
     }
     let mut status = Status::Success;
