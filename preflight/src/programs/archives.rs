@@ -255,7 +255,7 @@ pub fn compress(process: &mut Process<'_, '_>) -> Status {
         let Some(result) = parsed.value("-o").cloned().or(name.map(|name| file.with(name))) else { continue };
         let is_free = process.locate(&result, false).is_none_or(|path| process.state.disk.kind(&path).is_none());
         if !is_free && !parsed.has("--force")
-            || process.locate(file, false).is_some_and(|path| process.state.disk.is_dir(&path))
+            || process.locate(file, true).is_some_and(|path| process.state.disk.is_dir(&path))
         {
             continue;
         }

@@ -1,5 +1,7 @@
 //! Programs that pass text on. A line with a hole stands for any number of such lines.
 
+use std::collections::BTreeSet;
+
 use super::Process;
 use crate::eval::{Status, Write};
 use crate::syntax::unescape;
@@ -19,8 +21,18 @@ pub fn some_lines(input: &str, end: char) -> String {
 /// Prints what `filter` makes of `input`, or unknown text if it cannot tell.
 fn pass_on(process: &mut Process<'_, '_>, input: &str, filter: impl FnOnce() -> Option<String>) -> Status {
     let output = (process.state.output.is_captured() && !input.contains(text::SECRET)).then(filter).flatten();
+    let output = output.filter(|output| !hides_link(process, input, output));
     process.print(&output.unwrap_or_else(|| text::derived_from(input)));
     Status::Either
+}
+
+/// Whether `output` stands for paths somewhere below a folder, although a link leads one of `input`'s out of it.
+fn hides_link(process: &mut Process<'_, '_>, input: &str, output: &str) -> bool {
+    let Some((start, _)) = output.split_once(text::BELOW).filter(|_| input != output) else { return false };
+    let mut locate = |folder: &str| process.run.locate(process.state, &format!("{folder}/"), true);
+    let Some(top) = locate(start.rsplit_once('/').map_or(".", |(folder, _)| folder)) else { return false };
+    let folders: BTreeSet<_> = input.split(['\n', '\0']).filter_map(|path| Some(path.rsplit_once('/')?.0)).collect();
+    folders.into_iter().filter_map(locate).any(|folder| !folder.starts_with(&top))
 }
 
 pub fn cat(process: &mut Process<'_, '_>) -> Status {

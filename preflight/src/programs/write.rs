@@ -14,7 +14,11 @@ pub fn mkdir(process: &mut Process<'_, '_>) -> Status {
     let mut status = Status::Success;
     for folder in &parsed.operands {
         let disk = process.state.disk.clone();
+        // `gone/../new` cannot be made.
+        let detour =
+            folder.text.rfind("/../").and_then(|at| process.run.locate(process.state, &folder.text[..=at], true));
         status = status.and(match process.locate(folder, false) {
+            _ if detour.is_some_and(|through| disk.exists(&through) == Some(false)) => Status::Failure,
             Some(path) if disk.exists(&path) == Some(true) => Status::Failure,
             Some(path) if !path.parent().is_some_and(|parent| disk.is_dir(parent)) => disk.exists(&path).into(),
             _ => make_all_folders(process, std::slice::from_ref(folder)).join(if disk.may_have_more {

@@ -45,7 +45,7 @@ const LINKS: [(&str, &str); 5] = [
 ];
 
 /// Seeds of commands that are hard to predict. They are tried in every run.
-const HARD_SEEDS: [u64; 6] = [16919, 40113, 40483, 41084, 41501, 79459];
+const HARD_SEEDS: [u64; 9] = [16919, 40113, 40483, 41084, 41501, 50613, 51433, 79459, 81415];
 
 fn original(name: &str) -> String {
     format!("original {name}\n")
