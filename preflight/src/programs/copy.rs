@@ -46,8 +46,14 @@ fn pairs(process: &mut Process<'_, '_>, follow_folder: bool) -> Vec<(Arg, Arg)> 
                 source.scope > Scope::Named
                     && process.locate(source, false).is_none_or(|path| process.state.disk.is_doubtful(&path))
             };
-            // Of a glob's matches only one may be left by then, and it replaces the file.
-            let sources = if is_file && sources.iter().any(&mut may_be_gone) { &sources[..1] } else { sources };
+            // Of a glob's matches only one may be left by then, and it takes the name.
+            let sure: Vec<_> = (0..sources.len()).filter(|&at| is_folder || !may_be_gone(&sources[at])).collect();
+            let sources = match sure[..] {
+                _ if sure.len() == sources.len() || is_unknown_folder => sources,
+                [only] => &sources[only..=only],
+                _ if is_file => &sources[..1],
+                _ => sources,
+            };
             let is_folder = is_folder || is_unknown_folder || sources.len() > 1;
             (last, sources, is_folder && !parsed.has("--no-target-directory"))
         }
