@@ -2,6 +2,7 @@
 
 mod admission;
 mod limits;
+mod page;
 mod parent;
 
 use serde_json::{Value, json};

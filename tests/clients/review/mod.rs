@@ -1,7 +1,7 @@
 //! The review page in real Chromium.
 
-mod browser;
-mod looks;
+pub mod browser;
+pub mod looks;
 mod reports;
 
 use std::fs;

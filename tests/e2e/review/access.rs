@@ -21,7 +21,8 @@ fn nothing_is_read_or_done_without_the_secret() {
         for wrong in ["", &review.code.clone(), &secret[1..], &format!("{secret}0"), &"0".repeat(secret.len())] {
             review.secret = wrong.to_owned();
             let views = "pages/records pages/sessions pages/chain version rows/older rows/changed choices overview record \
-                         record/history allow undo sessions chain chain/badge pages/reports reports report";
+                         record/history allow undo sessions chain chain/badge pages/reports reports report \
+                         pages/delegations delegations delegation";
             for path in views.split(' ') {
                 review.get(&format!("/{path}?id={id}")).is(401);
             }
