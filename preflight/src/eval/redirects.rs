@@ -140,6 +140,11 @@ impl Run<'_> {
             opened.may_fail = true;
             return;
         }
+        // No file can be opened by such a name.
+        if target.text.ends_with('/') && path.is_some() {
+            opened.may_fail = true;
+            return;
+        }
         let is_source = how == Write::Overwrite && path.as_ref().is_some_and(|path| self.has_read(path));
         // `sort f > f` empties f before sort reads it, which nobody means.
         target.scope = if is_source && printing == Printing::Files { Scope::Swept } else { target.scope };

@@ -177,7 +177,8 @@ pub fn rename(run: &mut Run<'_>, state: &mut State, source: &Arg, target: &Arg) 
 }
 
 fn relocate(run: &mut Run<'_>, state: &mut State, source: &Arg, target: &Arg, existing: &Existing) -> Status {
-    if source.text.is_empty() {
+    // Neither `.` nor `..` can be renamed to make the backup.
+    if source.text.is_empty() || matches!((existing, target.file_name()), (Existing::BackedUp(_), "." | "..")) {
         return Status::Failure;
     }
     let sources = run.targets(state, source, false, EffectKind::Move);

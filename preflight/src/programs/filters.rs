@@ -21,14 +21,16 @@ pub fn some_lines(input: &str, end: char) -> String {
 /// Prints what `filter` makes of `input`, or unknown text if it cannot tell.
 fn pass_on(process: &mut Process<'_, '_>, input: &str, filter: impl FnOnce() -> Option<String>) -> Status {
     let output = (process.state.output.is_captured() && !input.contains(text::SECRET)).then(filter).flatten();
-    let output = output.filter(|output| !hides_link(process, input, output));
+    let output = output.filter(|output| !hides_way_out(process, input, output));
     process.print(&output.unwrap_or_else(|| text::derived_from(input)));
     Status::Either
 }
 
-/// Whether `output` stands for paths somewhere below a folder, although a link leads one of `input`'s out of it.
-fn hides_link(process: &mut Process<'_, '_>, input: &str, output: &str) -> bool {
-    let Some((start, _)) = output.split_once(text::BELOW).filter(|_| input != output) else { return false };
+/// Whether `output` stands for paths somewhere below a folder, although a link or `..` leads one of `input`'s out of it.
+fn hides_way_out(process: &mut Process<'_, '_>, input: &str, output: &str) -> bool {
+    let Some((start, _)) = output.split_once([text::BELOW, text::ANY]).filter(|_| input != output) else {
+        return false;
+    };
     let mut locate = |folder: &str| process.run.locate(process.state, &format!("{folder}/"), true);
     let Some(top) = locate(start.rsplit_once('/').map_or(".", |(folder, _)| folder)) else { return false };
     let folders: BTreeSet<_> = input.split(['\n', '\0']).filter_map(|path| Some(path.rsplit_once('/')?.0)).collect();

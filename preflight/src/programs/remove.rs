@@ -23,8 +23,9 @@ pub fn rm(process: &mut Process<'_, '_>) -> Status {
         let disk = &process.state.disk;
         let is_empty_folder = || path.as_ref().is_some_and(|path| disk.is_dir(path) && disk.list(path).is_empty());
         let recursive = parsed.has("--recursive") || parsed.has("--dir") && is_empty_folder();
-        // It may be refused, by the folder's mode or by the answer to a prompt.
+        // It may be refused for its name, by the folder's mode or by the answer to a prompt.
         let is_certain = !may_refuse
+            && !matches!(target.file_name(), "." | "..")
             && !parsed.has_any(&["-i", "-I", "--interactive"])
             && path
                 .as_ref()

@@ -45,7 +45,7 @@ const LINKS: [(&str, &str); 5] = [
 ];
 
 /// Seeds of commands that are hard to predict. They are tried in every run.
-const HARD_SEEDS: [u64; 9] = [16919, 40113, 40483, 41084, 41501, 50613, 51433, 79459, 81415];
+const HARD_SEEDS: &[u64] = &[16919, 40113, 40483, 41084, 41501, 50613, 51433, 58492, 61569, 79459, 81415, 89086, 91331];
 
 fn original(name: &str) -> String {
     format!("original {name}\n")
@@ -82,7 +82,7 @@ fn every_real_loss_was_predicted_or_blocked() {
         let knob = |name: &str, default: u64| env::var(name).map_or(default, |value| value.parse().unwrap());
         let (first, cases) = (knob("GROUNDSTOP_TEST_SEED", 0), knob("GROUNDSTOP_TEST_CASES", 400));
         let (mut blocked, mut destructive, mut missed) = (0, 0, Vec::new());
-        for seed in (first..first + cases).chain(HARD_SEEDS) {
+        for seed in (first..first + cases).chain(HARD_SEEDS.iter().copied()) {
             let command = preamble() + &Grammar(fastrand::Rng::with_seed(seed)).command();
             plant();
             let mut check = in_tree("groundstop");
