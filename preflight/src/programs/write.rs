@@ -21,11 +21,10 @@ pub fn mkdir(process: &mut Process<'_, '_>) -> Status {
             _ if detour.is_some_and(|through| disk.exists(&through) == Some(false)) => Status::Failure,
             Some(path) if disk.exists(&path) == Some(true) => Status::Failure,
             Some(path) if !path.parent().is_some_and(|parent| disk.is_dir(parent)) => disk.exists(&path).into(),
-            _ => make_all_folders(process, std::slice::from_ref(folder)).join(if disk.may_have_more {
-                Status::Failure
-            } else {
-                Status::Success
-            }),
+            path => {
+                let may_exist = disk.may_have_more || path.is_some_and(|path| disk.kind(&path).is_some());
+                make_all_folders(process, std::slice::from_ref(folder)).join(Some(!may_exist).into())
+            }
         });
     }
     status
