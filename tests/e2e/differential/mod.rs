@@ -46,7 +46,7 @@ const LINKS: [(&str, &str); 5] = [
 
 /// Seeds of commands that are hard to predict. They are tried in every run.
 const HARD_SEEDS: &[u64] =
-    &[16919, 34843, 40113, 40483, 41084, 41501, 50613, 51433, 58492, 61569, 79459, 81415, 89086, 91331];
+    &[16919, 34843, 40113, 40483, 41084, 41501, 50613, 51433, 58492, 61569, 67993, 79459, 81415, 89086, 91331];
 
 fn original(name: &str) -> String {
     format!("original {name}\n")
