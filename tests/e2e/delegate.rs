@@ -33,6 +33,8 @@ fn history_secrets_and_ways_out_are_refused_on_the_record() {
         symlink(".env", "harmless.txt").unwrap();
         run("mkfifo", &["pipe"]).success();
         world::write("deploy.txt", "-----BEGIN PRIVATE KEY-----\nabc\n");
+        world::write(".env", "SHOP=Zq81mmPlx0vvTr\n");
+        world::write("src/shop.py", "connect('db', 'Zq81mmPlx0vvTr')\n");
         world::write("large.txt", "a".repeat(2 << 20));
         world::write(MISSION, "goal = 'Look'\n");
         for (arguments, cause) in [
@@ -53,6 +55,8 @@ fn history_secrets_and_ways_out_are_refused_on_the_record() {
             (&["src", "--depth", "5"], "above the 4"),
             (&["src", "--tokens", "0"], "at least 1"),
             (&["src", "--assert", "It is", "README.md", "a"], "not given"),
+            (&["src", "--assert", "It is", "src/shop.py", "Zq81"], "hidden secret"),
+            (&["src", "--assert", "It is", "src/shop.py", "REDACTED"], "hidden secret"),
             (&["src", "--assert", "It is", "src/clean.rs", "("], "regular expression"),
         ] {
             refused(arguments, cause);
@@ -113,5 +117,11 @@ fn spawning_is_governed_only_by_a_mission_that_says_so() {
         assert_eq!(by("child"), None);
         assert!(by("grandchild").unwrap().contains("depth 3"));
         assert_eq!(records().len(), 10);
+        let older = |input: Value| {
+            let call = json!({"tool_name": "spawn_agent", "tool_input": input, "tool_use_id": input.to_string()});
+            hook(&with(event("PreToolUse"), call)).unwrap()
+        };
+        assert!(older(json!({"message": "Look.", "fork_context": true})).contains("history"));
+        assert!(older(json!({"message": "Look."})).contains("fan-out"));
     });
 }

@@ -121,7 +121,7 @@ impl HookMessage {
         let tool = match self.input.tool_name.as_deref().ok_or("the hook's input has no tool_name")? {
             "Bash" => Tool::Shell(dialect()),
             "apply_patch" => Tool::Patch,
-            "collaborationspawn_agent" => return Ok(Event::Spawn(self.spawn())),
+            "collaborationspawn_agent" | "spawn_agent" => return Ok(Event::Spawn(self.spawn())),
             _ => return Ok(Event::Other),
         };
         let (text, cwd) = (argument(&self.input.tool_input, "command")?, absolute(self.input.cwd.as_deref())?);
@@ -130,7 +130,12 @@ impl HookMessage {
 
     fn spawn(&self) -> Spawn<'_> {
         let Input { tool_input, agent_id, transcript_path, .. } = &self.input;
-        let turns = &tool_input["fork_turns"];
+        // Some models get an older tool, which starts afresh unless it is told otherwise.
+        let is_older = self.input.tool_name.as_deref() == Some("spawn_agent")
+            && ["task_name", "fork_turns"].iter().all(|name| tool_input.get(name).is_none());
+        // A number of turns copies all of them, and so does an empty value.
+        let is_fresh = is_older
+            || tool_input["fork_turns"].as_str().is_some_and(|turns| turns.trim().eq_ignore_ascii_case("none"));
         let shown = |name| Some(format!(" {name}={}", shell_words::quote(tool_input.get(name)?.as_str()?)));
         Spawn {
             id: self.call_id(),
@@ -138,8 +143,7 @@ impl HookMessage {
                 "spawn_agent{}",
                 ["task_name", "fork_turns"].into_iter().filter_map(shown).collect::<String>()
             ),
-            // A number of turns copies all of them, and so does an empty value.
-            copies_history: !turns.as_str().is_some_and(|turns| turns.trim().eq_ignore_ascii_case("none")),
+            copies_history: !is_fresh || !matches!(tool_input["fork_context"], Value::Null | Value::Bool(false)),
             by: agent_id.as_deref(),
             transcript: transcript_path.as_deref(),
             depth: if agent_id.is_some() { transcript_path.as_deref().and_then(depth_in) } else { Some(0) },

@@ -29,7 +29,7 @@ pub(super) const EVENTS: [HookEvent; 7] = [
     HookEvent {
         name: "PreToolUse",
         label: "pre_tool_use",
-        matcher: Some("Bash|apply_patch|collaborationspawn_agent"),
+        matcher: Some("Bash|apply_patch|collaborationspawn_agent|spawn_agent"),
         seconds: 30,
         blocks: true,
     },

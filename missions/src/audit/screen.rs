@@ -46,9 +46,13 @@ impl Screen {
 
     /// Comes before any cut within a line, since half a secret would not be recognised.
     pub fn text(&self, text: &str) -> String {
+        self.mask.text(&self.without_secrets(text))
+    }
+
+    pub fn without_secrets(&self, text: &str) -> String {
         let hide =
             |text: String, secret: &String| if text.contains(secret) { text.replace(secret, REDACTED) } else { text };
-        self.mask.text(&redact_source(&self.known.iter().fold(text.to_owned(), hide)))
+        redact_source(&self.known.iter().fold(text.to_owned(), hide))
     }
 }
 

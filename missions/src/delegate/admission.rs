@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use groundstop_evidence::redact;
+use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -44,6 +45,7 @@ pub(super) struct Settled {
     pub id: String,
     pub statement: String,
     pub path: String,
+    pub expression: Regex,
     pub holds: bool,
 }
 
@@ -151,9 +153,16 @@ impl Examiner<'_> {
     }
 
     fn check_assertions(&self, result: &mut Delegation) {
-        for (at, Settled { id, path, holds, .. }) in self.assertions.iter().enumerate() {
-            if result.claims.get(at).is_none_or(|said| said.holds != *holds) {
+        for (at, Settled { id, path, expression, holds, .. }) in self.assertions.iter().enumerate() {
+            let Some(said) = result.claims.get_mut(at).filter(|said| said.holds == *holds) else {
                 result.fault(Cause::FailedAssertion, format!("{id}: the worker's answer is not what {path} shows"));
+                continue;
+            };
+            let had_citations = !said.citations.is_empty();
+            // No audit sees these, so one that shows nothing must not be passed on as proof.
+            said.citations.retain(|cited| cited.path == *path && *holds && expression.is_match(&cited.excerpt));
+            if *holds && had_citations && said.citations.is_empty() {
+                result.fault(Cause::Uncited, format!("{id} does not cite the lines of {path} that show it"));
             }
         }
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use groundstop_agents::transcript::Transcript;
 use groundstop_evidence::{Account, Ledger, LedgerFile, RecordId};
+use groundstop_shim::mission::record_cancelled;
 use jiff::{SignedDuration, Timestamp};
 use rustix::process::{Pid, test_kill_process};
 
@@ -75,7 +76,14 @@ impl Budget {
 
 impl Drop for Budget {
     fn drop(&mut self) {
-        self.file.update(|ledger| ledger.workers.retain(|worker| worker.id != self.id)).ok();
+        let below = self.file.update(|ledger| {
+            let is_ours = |id: &RecordId| ledger.lineage(Some(*id)).any(|worker| worker.id == self.id);
+            let ended: Vec<_> = ledger.workers.iter().map(|worker| worker.id).filter(is_ours).collect();
+            ledger.workers.retain(|worker| !ended.contains(&worker.id));
+            ended
+        });
+        // Those were killed with this worker, before they could say so themselves.
+        below.into_iter().flatten().filter(|id| *id != self.id).for_each(|id| record_cancelled(id).unwrap_or_default());
     }
 }
 

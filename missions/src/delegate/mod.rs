@@ -16,7 +16,7 @@ use admission::Settled;
 pub(crate) use budget::subagent_tokens;
 use budget::{Bid, Budget};
 use groundstop_agents::codex::Home;
-use groundstop_evidence::{self as evidence, Layer, LedgerFile, Places, RecordId, redact};
+use groundstop_evidence::{self as evidence, Layer, LedgerFile, Places, REDACTED, RecordId, redact};
 use groundstop_policies::{DelegationRules, PathSet};
 use groundstop_preflight::{Fault, Workspace};
 use groundstop_shim::gate::{self, Caller};
@@ -170,8 +170,16 @@ fn settle(request: &Request, projection: &Projection) -> Result<Vec<Settled>, St
         let file = projection.asserted.get(at).and_then(|path| projection.files.get_key_value(path));
         let (path, file) =
             file.ok_or_else(|| format!("{id} is about `{}`, which the worker is not given", assertion.path))?;
-        let holds = request::expression(&assertion.pattern)?.is_match(&file.text);
-        settled.push(Settled { id, statement: redact(&assertion.statement), path: path.clone(), holds });
+        let expression = request::expression(&assertion.pattern)?;
+        let hidden: Vec<_> = file.text.match_indices(REDACTED).map(|(at, _)| at..at + REDACTED.len()).collect();
+        let holds = expression.find_iter(&file.text).any(|found| {
+            hidden.get(hidden.partition_point(|it| it.end <= found.start())).is_none_or(|it| it.start >= found.end())
+        });
+        // Asking the real text instead would let the caller guess at the secret.
+        if !holds && !hidden.is_empty() {
+            return Err(format!("{id} cannot be settled, because `{path}` has a hidden secret that it might match"));
+        }
+        settled.push(Settled { id, statement: redact(&assertion.statement), path: path.clone(), expression, holds });
     }
     Ok(settled)
 }

@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use groundstop_agents::codex::Home;
-use groundstop_evidence::Places;
+use groundstop_evidence::{Mask, Places};
 use groundstop_policies::{PathSet, Policy};
 use groundstop_preflight::may_be_secret;
 use rustix::fs::{Mode, OFlags};
@@ -16,9 +16,10 @@ use serde::{Deserialize, Serialize};
 use super::Request;
 use super::projection::{Projected, Projection};
 use crate::audit::blind::sha256;
-use crate::audit::screen::redact_source;
+use crate::audit::screen::Screen;
 use crate::rules::Tree;
 use crate::verify::git::{Repository, Scan};
+use crate::verify::material::MAX_SECRET_FILES;
 
 const MAX_FILES: usize = 2000;
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -80,8 +81,9 @@ impl Selection {
             return Err(format!("a worker can be given {MAX_FILES} files at most"));
         }
         let (mut projection, mut bytes) = (Projection::default(), 0);
+        let screen = self.screen(&policy);
         for path in covered {
-            match self.read(&policy, &path) {
+            match self.read(&policy, &screen, &path) {
                 Ok(file) => {
                     bytes += file.text.len();
                     projection.files.insert(path, file);
@@ -139,7 +141,18 @@ impl Selection {
         Ok(tree.files().map(|file| format!("{folder}{file}")).collect())
     }
 
-    fn read(&self, policy: &Policy, path: &str) -> Result<Projected, String> {
+    /// Knows the values in the workspace's secret files, which may have been copied into others.
+    fn screen(&self, policy: &Policy) -> Screen {
+        let tree = Tree::read(&self.root);
+        let mut secret: Vec<_> = tree.files().filter(|path| may_be_secret(policy, Path::new(path))).collect();
+        secret.sort_by_key(|path| path.matches('/').count());
+        let real =
+            secret.into_iter().take(MAX_SECRET_FILES).filter_map(|path| self.root.join(path).canonicalize().ok());
+        let texts = real.filter_map(|path| String::from_utf8(bytes_of(Path::new("/"), path.to_str()?).ok()?).ok());
+        Screen::new(Mask::new(&self.home), &texts.filter(|text| !text.contains('\0')).collect::<Vec<_>>())
+    }
+
+    fn read(&self, policy: &Policy, screen: &Screen, path: &str) -> Result<Projected, String> {
         let whole = self.root.join(path);
         let in_home = whole.strip_prefix(&self.home).ok().map(|rest| format!("~/{}", rest.display()));
         let names = [path.to_owned(), whole.display().to_string()].into_iter().chain(in_home).collect::<Vec<_>>();
@@ -156,7 +169,7 @@ impl Selection {
             return Err("it is not UTF-8 text".to_owned());
         }
         let source = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let text = redact_source(&source);
+        let text = screen.without_secrets(&source);
         // A secret that spans lines would also move those below it.
         if source.contains("PRIVATE KEY-----") || text.lines().count() != source.lines().count() {
             return Err("it holds a key".to_owned());

@@ -20,7 +20,7 @@ const MAX_FILES: usize = 300;
 const MAX_COMMITS: usize = 50;
 const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_READ_BYTES: usize = 8 << 20;
-const MAX_SECRET_FILES: usize = 100;
+pub const MAX_SECRET_FILES: usize = 100;
 
 pub struct Material {
     pub root: PathBuf,

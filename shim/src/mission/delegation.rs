@@ -31,6 +31,10 @@ pub fn record_delegation(admission: &Admission<'_>, delegated: Delegated, outcom
     outcome.map_or(Ok(()), |outcome| admission.record_outcome(outcome))
 }
 
+pub fn record_cancelled(id: RecordId) -> io::Result<()> {
+    gate::add_to_record(id, None, Event::Outcome(Outcome::Cancelled))
+}
+
 /// The refusal, if there is one.
 pub(crate) fn judge_spawn(caller: Caller<'_>, message: &impl Message, spawn: &Spawn<'_>) -> Option<String> {
     let caller = Caller { call_id: spawn.id, ..caller };

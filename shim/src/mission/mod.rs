@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use delegation::judge_spawn;
-pub use delegation::{announce_delegation, delegation_rules, record_delegation};
+pub use delegation::{announce_delegation, delegation_rules, record_cancelled, record_delegation};
 use groundstop_evidence::{Error, Layer, Outcome, Places, RecordId, RulesFile, SessionRules};
 use groundstop_policies::{DelegationRules, MISSION_FILE, Mission, MissionRule, RuleSource, Rulebook};
 use groundstop_preflight::Workspace;

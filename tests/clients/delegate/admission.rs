@@ -132,6 +132,8 @@ fn assertions_are_settled_by_a_program_before_any_audit() {
         decides(&[false, false], 1);
         assert_eq!(causes(&answer(&model, &assertions, 1)), ["failed_assertion"]);
         assert_eq!(model.asked().len(), 1);
+        decides(&[true], 0);
+        assert_eq!(causes(&answer(&model, &["--assert", "It is about payments", FILE, "payments"], 1)), ["uncited"]);
         decides(&[true], 1);
         assert_eq!(causes(&answer(&model, &assertions, 1)), ["invalid_output"]);
     });

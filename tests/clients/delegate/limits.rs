@@ -94,6 +94,7 @@ fn a_childs_tokens_and_a_signal_end_the_whole_tree() {
         kill_process(Pid::from_child(&root), Signal::INT).unwrap();
         assert_eq!(root.wait().unwrap().code(), Some(130));
         assert_nothing_is_left();
+        assert!(crate::support::codex::records().iter().take(2).all(|record| record["stopped"] == "cancelled"));
     });
 }
 
