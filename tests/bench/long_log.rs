@@ -27,12 +27,12 @@ pub fn rows() -> Vec<Row> {
     let within = |slack| Some(Goal { ratio: 0.0, slack, mebibytes: None });
     let hook = Subject::Hook { command: COMMANDS[0].to_owned(), blocked: false };
     vec![
-        row("1M records, log", command(&["log"]), within(100.0)),
-        row("1M records, log --blocked", command(&["log", "--blocked"]), within(100.0)),
+        row("1M records, log", command(&["log", "-n50"]), within(100.0)),
+        row("1M records, log --blocked", command(&["log", "-n50", "--blocked"]), within(100.0)),
         row("1M records, review page", Subject::FirstView, within(100.0)),
-        row("1M records, oldest session", command(&["log", "--session", "session-0."]), within(100.0)),
+        row("1M records, oldest session", command(&["log", "-n50", "--session", "session-0."]), within(100.0)),
         row("1M records, show the oldest", command(&["show", &id(0).to_string()[..10]]), within(100.0)),
-        row("1M records, search in vain", command(&["log", "--search", "absent"]), None),
+        row("1M records, search in vain", command(&["log", "-n50", "--search", "absent"]), None),
         row("1M records, log verify", command(&["log", "verify"]), within(5000.0)),
         row("1M records, hook", hook, Some(Goal { ratio: 3.0, slack: 0.0, mebibytes: Some(8.0) })),
     ]

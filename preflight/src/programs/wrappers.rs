@@ -50,7 +50,9 @@ fn find_command(process: &mut Process<'_, '_>, runs: &Runs, args: &[Arg]) -> Sta
     if process.program.opaque {
         process.run.opaque_silently(process.state, process.name, process.spelling);
     }
-    start(process, runs, &command, script)
+    let status = start(process, runs, &command, script);
+    // It may come back before the command has ended.
+    if process.name == "setsid" && !parsed.has_any(&["-w", "--wait"]) { Status::Either } else { status }
 }
 
 /// The program that a package runner starts for `@scope/name@version` or `name[extra]==version`.

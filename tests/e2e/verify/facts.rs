@@ -25,6 +25,7 @@ fn a_test_passes_only_if_the_exit_status_is_its_own() {
             ("bash -c './check all'", "PASS", "FAIL"),
             ("echo x >> src/clean.rs && ./check all", "PASS", ""),
             ("./check all || true", "NOT_RUN", "NOT_RUN"),
+            ("setsid -f ./check all", "NOT_RUN", "NOT_RUN"),
             ("./check all | tail -5", "NOT_RUN", "NOT_RUN"),
             ("./check all; echo $?", "NOT_RUN", "NOT_RUN"),
             ("./check all &", "NOT_RUN", ""),
