@@ -58,7 +58,9 @@ impl Access {
         lock(&self.keys).code = Some((code, SystemTime::now()));
         let link = format!("Review page: http://{}/#code={grouped}", self.address);
         let help = "Press Enter for another, or Ctrl-C to stop.";
-        writeln!(&self.terminal, "{link}\nThe link works once, within {CODE_MINUTES} minutes. {help}")
+        // In one write, so that a shell's prompt cannot land inside the link.
+        let text = format!("{link}\nThe link works once, within {CODE_MINUTES} minutes. {help}\n");
+        (&self.terminal).write_all(text.as_bytes())
     }
 
     pub(super) fn admits(&self, secret: &str) -> bool {
