@@ -3,6 +3,7 @@
 
 pub mod audit;
 pub mod delegate;
+pub mod learn;
 pub mod mission;
 pub mod rules;
 pub mod runner;

@@ -1,0 +1,1 @@
+//! One turn of Codex, watched from outside the model and held to a scope.

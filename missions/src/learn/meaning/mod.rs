@@ -1,0 +1,1 @@
+//! What prompts mean: which are one task, and which contract a new one belongs to.

@@ -1,0 +1,7 @@
+//! Learned scopes: runs are observed, those that recur become contracts, and a contract's runs are held to it.
+
+pub mod contract;
+pub mod enclosure;
+pub mod meaning;
+pub mod run;
+pub mod scope;
