@@ -112,6 +112,8 @@ pub enum Event {
     Audit(Audited),
     /// A worker's result was admitted, or was not.
     Delegation(Delegated),
+    /// A turn of `groundstop run` has ended.
+    Run(Ran),
     /// The action got past a block.
     Allowed(Leave),
     Outcome(Outcome),
@@ -180,6 +182,28 @@ pub struct Delegated {
     pub tokens: u64,
     /// Of the stored result.
     pub result_sha256: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Ran {
+    /// The contract that bound it, if it was not merely observed.
+    pub contract: Option<String>,
+    pub revision: Option<u32>,
+    /// The session of its commands' records.
+    pub thread: Option<String>,
+    pub ending: String,
+    pub tokens: u64,
+    pub refusals: usize,
+}
+
+impl fmt::Display for Ran {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.contract.as_ref().zip(self.revision) {
+            Some((name, revision)) => write!(out, "bound by {name}, revision {revision}")?,
+            None => out.write_str("observed")?,
+        }
+        write!(out, "; {}; tokens: {}; refusals: {}", self.ending, self.tokens, self.refusals)
+    }
 }
 
 /// The part of the guard that saw an action.

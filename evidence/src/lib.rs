@@ -22,7 +22,7 @@ mod tickets;
 mod vault;
 
 pub use approval::{Approval, Approvals, Claim, Given, Grant, Leave, Scope};
-pub use entry::{Audited, Delegated, Entry, Event, Judgement, Layer, Outcome, RecordId, Review};
+pub use entry::{Audited, Delegated, Entry, Event, Judgement, Layer, Outcome, Ran, RecordId, Review};
 pub use error::Error;
 pub use export::{Cover, Exported, Flaw, Mask, SignedFile, SignedWriter, export};
 pub use history::History;
@@ -34,7 +34,7 @@ pub use protection::{Backstop, Protection, Refused, Snapshot};
 pub use record::Record;
 pub use redact::{MARK as REDACTED, redact};
 pub use session::Session;
-pub use session_rules::{ApprovedMission, RulesFile, SessionRules};
+pub use session_rules::{ApprovedMission, RulesFile, SessionRules, workspace_key};
 pub use signing::{Key, Purpose, Signature};
 pub use store::{Act, Content, Fingerprint, Need, Plan, RawPath, SavedFile, Saves, Step, Store};
 pub use tickets::{Ticket, Tickets};

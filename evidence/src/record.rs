@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Approval, Audited, Delegated, Entry, Event, Judgement, Layer, Leave, Outcome, Protection, RecordId, Refused, Review,
+    Approval, Audited, Delegated, Entry, Event, Judgement, Layer, Leave, Outcome, Protection, Ran, RecordId, Refused,
+    Review,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
@@ -48,6 +49,9 @@ pub struct Record {
     /// What came of a delegation, if that is what this record is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delegation: Option<Delegated>,
+    /// What came of `groundstop run`, if that is what this record is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Ran>,
     /// What let it past a block.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowed_by: Option<Leave>,
@@ -113,6 +117,7 @@ impl Record {
             review: None,
             audit: None,
             delegation: None,
+            run: None,
             allowed_by: None,
             protection: None,
             refused: Vec::new(),
@@ -158,6 +163,7 @@ impl Record {
             }
             Event::Audit(audit) => self.audit = Some(audit),
             Event::Delegation(delegation) => self.delegation = Some(delegation),
+            Event::Run(run) => self.run = Some(run),
             Event::Review(review) => self.review = Some(review),
             Event::Made { paths } => self.made.extend(paths),
             Event::Undoes { records } => self.undoes = Some(records),

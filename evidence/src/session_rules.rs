@@ -40,7 +40,8 @@ struct Enforced {
 
 pub struct RulesFile(PathBuf);
 
-fn workspace_key(root: &Path) -> String {
+/// Names what is kept for the workspace at `root`.
+pub fn workspace_key(root: &Path) -> String {
     RecordId::of_call("", "", &root.to_string_lossy()).to_string()
 }
 

@@ -23,6 +23,7 @@ pub enum Purpose {
     Report,
     Audit,
     Mission,
+    Contract,
 }
 
 impl Purpose {
@@ -32,6 +33,7 @@ impl Purpose {
             Self::Report => "report",
             Self::Audit => "audit",
             Self::Mission => "mission",
+            Self::Contract => "contract",
         };
         format!("groundstop {name} v1 {}", hex::encode(digest)).into_bytes()
     }

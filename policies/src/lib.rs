@@ -21,7 +21,7 @@ use sha2::{Digest, Sha256};
 pub use allow::{UNREAD_RULES, UNSAVED_RULES, allow_always, replace as replace_file, why_final};
 pub use format::*;
 pub use mission::*;
-pub use read::PolicyError;
+pub use read::{Mistake, PolicyError, text as read_file, versioned as parse_versioned, within as mistake_within};
 pub use trust::trust;
 
 include!(concat!(env!("OUT_DIR"), "/built_in.rs"));

@@ -52,6 +52,26 @@ pub fn toml<T: serde::de::DeserializeOwned>(path: &Path, text: &str) -> Result<T
         .map_err(|error| PolicyError::at(path, text, error.span().unwrap_or_default().start, error.message()))
 }
 
+/// Parses a format whose `version` is `known` or left out. `path` is only for the error.
+pub fn versioned<T: serde::de::DeserializeOwned>(
+    path: &Path,
+    text: &str,
+    known: u32,
+    first_mistake: impl FnOnce(&T) -> Option<Mistake>,
+) -> Result<T, PolicyError> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        version: Option<u32>,
+    }
+    let at = |(keys, message): Mistake| PolicyError::at(path, text, offsets(text)(&keys), message);
+    // A newer version may have other keys, so this comes first.
+    if let Some(version) = toml::<Versioned>(path, text)?.version.filter(|&version| version != known) {
+        return Err(at(("version".into(), format!("this release reads version {known}, not {version}"))));
+    }
+    let value = toml(path, text)?;
+    first_mistake(&value).map(at).map_or(Ok(value), Err)
+}
+
 /// Parses a file that is to be laid over `beneath`.
 pub fn parse(path: &Path, text: &str, beneath: &PolicyFile) -> Result<PolicyFile, PolicyError> {
     let file = toml(path, text)?;
@@ -75,6 +95,7 @@ pub fn offsets(text: &str) -> impl Fn(&str) -> usize {
     }
 }
 
+/// The dotted path of a key, and what is wrong there.
 pub type Mistake = (String, String);
 
 fn first_mistake(file: &PolicyFile, beneath: &PolicyFile) -> Option<Mistake> {

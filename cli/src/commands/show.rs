@@ -149,6 +149,7 @@ pub fn happening(event: &Event) -> String {
         Event::SavesExpired {} => "the saved files expired".to_owned(),
         Event::Audit(audit) => format!("the audit of report {}: {}", audit.report, audit.outcome),
         Event::Delegation(delegation) => format!("the delegation: {}", delegation.outcome),
+        Event::Run(run) => format!("the run: {run}"),
         Event::Review(review) => {
             format!("a person {} report {}", if review.accepted { "accepted" } else { "rejected" }, review.report)
         }

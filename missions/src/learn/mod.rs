@@ -1,7 +1,9 @@
 //! Learned scopes: runs are observed, those that recur become contracts, and a contract's runs are held to it.
 
+pub mod book;
 pub mod contract;
 pub mod enclosure;
 pub mod meaning;
 pub mod run;
+pub mod runs;
 pub mod scope;

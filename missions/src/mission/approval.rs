@@ -61,6 +61,10 @@ fn signed(MissionApproval { by, at, record, digest, .. }: &MissionApproval) -> [
     Sha256::digest(serde_json::json!([digest, by, at, record]).to_string()).into()
 }
 
+pub(crate) fn user_name() -> String {
+    env::var("USER").or_else(|_| env::var("LOGNAME")).unwrap_or_else(|_| "the user".to_owned())
+}
+
 /// Approves the workspace's mission as it is now.
 pub fn approve(person: &Person, places: &Places, root: &Path) -> Result<(), Error> {
     let path = root.join(MISSION_FILE);
@@ -70,8 +74,7 @@ pub fn approve(person: &Person, places: &Places, root: &Path) -> Result<(), Erro
     let (key, digest) = (Key::open(places)?, mission.digest());
     let command = format!("groundstop mission approve # {}", &digest[..16]);
     on_the_record(person, root, &command, |record: RecordId| {
-        let by = env::var("USER").or_else(|_| env::var("LOGNAME")).unwrap_or_else(|_| "the user".to_owned());
-        let (at, record) = (Timestamp::now().to_string(), record.to_string());
+        let (by, at, record) = (user_name(), Timestamp::now().to_string(), record.to_string());
         let given = MissionApproval { by, at, record, digest, key: key.public(), signature: String::new() };
         let signature = key.sign(Purpose::Mission, &signed(&given)).ed25519;
         let MissionApproval { by, at, record, digest, key, .. } = given;

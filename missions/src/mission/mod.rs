@@ -10,6 +10,7 @@ use groundstop_evidence::{ApprovedMission, Key, Places};
 use groundstop_policies::{MISSION_FILE, Mission, MissionRule, PolicyError};
 use groundstop_shim::mission::{Drawing, Standing};
 
+pub(crate) use approval::user_name;
 pub use approval::{Approval, approve, end};
 pub use edit::{Edit, edit};
 pub use sources::written_rules;

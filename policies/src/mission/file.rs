@@ -69,17 +69,7 @@ impl Mission {
 
     /// `path` is only for the error.
     pub fn parse(path: &Path, text: &str) -> Result<Self, PolicyError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: Option<u32>,
-        }
-        let at = |(keys, message): Mistake| PolicyError::at(path, text, read::offsets(text)(&keys), message);
-        // A newer version may have other keys, so this comes first.
-        if let Some(version) = read::toml::<Versioned>(path, text)?.version.filter(|&version| version != VERSION) {
-            return Err(at(("version".into(), format!("this release reads version {VERSION}, not {version}"))));
-        }
-        let mission: Self = read::toml(path, text)?;
-        mission.first_mistake().map(at).map_or(Ok(mission), Err)
+        read::versioned(path, text, VERSION, Self::first_mistake)
     }
 
     fn first_mistake(&self) -> Option<Mistake> {
@@ -135,10 +125,19 @@ impl Mission {
 
 /// The file is shared between machines, so its paths stay within the workspace.
 fn path_mistake(path: &str) -> Option<String> {
-    let leaves = path.starts_with(['/', '$']) || path.split('/').next() == Some("~");
-    let leaves = leaves || path.split('/').any(|name| name == "..");
+    let leaves = path.starts_with('/') || path.split('/').next() == Some("~");
+    pattern_mistake(path).or_else(|| leaves.then(|| from_the_top(path)))
+}
+
+/// What is wrong with one pattern of a [`PathSet`].
+pub fn pattern_mistake(path: &str) -> Option<String> {
+    let is_unclear = path.starts_with('$') || path.split('/').any(|name| name == "..");
     let has_braces = path.split_once('{').is_some_and(|(_, rest)| rest.contains(',') && rest.contains('}'));
     read::path_mistake(path)
-        .or_else(|| leaves.then(|| format!("`{path}`: write a path from the top of the workspace, as in `src/api`")))
+        .or_else(|| is_unclear.then(|| from_the_top(path)))
         .or_else(|| has_braces.then(|| format!("`{path}`: braces are not expanded; list each path")))
+}
+
+fn from_the_top(path: &str) -> String {
+    format!("`{path}`: write a path from the top of the workspace, as in `src/api`")
 }

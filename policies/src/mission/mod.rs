@@ -7,6 +7,6 @@ mod paths;
 mod rule;
 
 pub use delegation::DelegationRules;
-pub use file::{MISSION_FILE, Mission, MissionApproval};
+pub use file::{MISSION_FILE, Mission, MissionApproval, pattern_mistake};
 pub use paths::PathSet;
 pub use rule::{MissionRule, PathChange, RuleKind, RuleSource, Rulebook, Subject, rules_over};

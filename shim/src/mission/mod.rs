@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use delegation::judge_spawn;
 pub use delegation::{announce_delegation, delegation_rules, record_cancelled, record_delegation};
-use groundstop_evidence::{Error, Layer, Outcome, Places, RecordId, RulesFile, SessionRules};
+use groundstop_evidence::{Error, Event, Layer, Outcome, Places, Ran, RecordId, RulesFile, SessionRules};
 use groundstop_policies::{DelegationRules, MISSION_FILE, Mission, MissionRule, RuleSource, Rulebook};
 use groundstop_preflight::Workspace;
 pub(crate) use hook::follow;
@@ -143,18 +143,26 @@ pub fn tell_sessions(places: &Places, root: &Path, by: Option<&Person>) -> Resul
 
 /// Puts a person's decision about a mission on the record, and then carries it out with `act`.
 pub fn on_the_record<T, E: From<String>>(
-    _: &Person,
+    person: &Person,
     root: &Path,
     text: &str,
     act: impl FnOnce(RecordId) -> Result<T, E>,
 ) -> Result<T, E> {
+    let id = open_record(person, root, text)?;
+    let done = act(id);
+    close_record(id, None, Outcome::Exit(done.is_err().into())).ok();
+    done
+}
+
+/// Records what a person is about to have done. It must not be done if this fails.
+pub fn open_record(_: &Person, root: &Path, text: &str) -> Result<RecordId, String> {
     let workspace = Workspace { root: root.to_owned(), added: Vec::new() };
     let caller = Caller { workspace: Some(&workspace), by_person: true, ..Caller::new("person", Layer::Cli) };
     let admission = gate::announce(&caller, text);
-    if admission.is_blocked() {
-        return Err(admission.refusal().to_string().into());
-    }
-    let done = act(admission.record_id());
-    admission.record_outcome(Outcome::Exit(done.is_err().into())).ok();
-    done
+    if admission.is_blocked() { Err(admission.refusal().to_string()) } else { Ok(admission.record_id()) }
+}
+
+pub fn close_record(id: RecordId, run: Option<Ran>, outcome: Outcome) -> std::io::Result<()> {
+    let mut events = run.map(Event::Run).into_iter().chain([Event::Outcome(outcome)]);
+    events.try_for_each(|event| gate::add_to_record(id, None, event))
 }
