@@ -1,6 +1,6 @@
 //! What a session's own records say about who made a file or folder.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -10,6 +10,8 @@ use crate::{Filter, Log, Record};
 
 /// Older commands than these are not looked at, and what they made counts as the user's.
 const MAX_RECORDS: usize = 5000;
+/// Searching for one name is far quicker than reading every record, but not for each of many.
+const MAX_SEARCHES: usize = 8;
 /// A file system's clock runs a little behind the one that dates records.
 const CLOCK_SLACK: Duration = Duration::from_millis(50);
 /// How long after a command is admitted that it may make a folder, as a scaffolder does, or a file.
@@ -21,23 +23,30 @@ pub struct History<'a> {
     log: Log,
     session: &'a str,
     started: SystemTime,
+    searches: Cell<usize>,
     records: OnceCell<Vec<Record>>,
 }
 
 impl<'a> History<'a> {
     pub fn new(log: Log, session: &'a str, started: SystemTime) -> Self {
-        Self { log, session, started, records: OnceCell::new() }
+        Self { log, session, started, searches: Cell::new(0), records: OnceCell::new() }
     }
 
-    fn records(&self) -> &[Record] {
-        self.records.get_or_init(|| {
-            let filter = Filter {
-                session: Some(self.session.to_owned()),
-                since: self.started.try_into().ok(),
-                ..Filter::default()
-            };
-            self.log.newest_first(&filter).into_iter().flatten().map_while(Result::ok).take(MAX_RECORDS).collect()
-        })
+    fn records(&self, filter: Filter) -> impl Iterator<Item = Record> {
+        let records = self.log.newest_first(&Filter { since: self.started.try_into().ok(), ..filter });
+        let is_ours = |record: &Record| record.session.as_deref() == Some(self.session);
+        records.into_iter().flatten().map_while(Result::ok).filter(is_ours).take(MAX_RECORDS)
+    }
+
+    /// `is_wanted` picks only records that mention `name` and began by `until`.
+    fn any(&self, name: &str, until: SystemTime, is_wanted: impl Fn(&Record) -> bool) -> bool {
+        self.searches.set(self.searches.get() + 1);
+        if self.searches.get() <= MAX_SEARCHES {
+            let filter = Filter { text: Some(name.to_owned()), until: until.try_into().ok(), ..Filter::default() };
+            return self.records(filter).any(|record| is_wanted(&record));
+        }
+        let all = || self.records(Filter { session: Some(self.session.to_owned()), ..Filter::default() }).collect();
+        self.records.get_or_init(all).iter().any(is_wanted)
     }
 }
 
@@ -50,7 +59,7 @@ impl SessionFacts for History<'_> {
     fn made(&self, path: &Path, born: SystemTime) -> bool {
         let (name, is_folder) = (path.file_name().unwrap_or_default().to_string_lossy(), path.is_dir());
         let is_in_name = |c: char| c.is_alphanumeric() || "_-".contains(c);
-        self.records().iter().any(|record| {
+        self.any(&name, born + CLOCK_SLACK, |record| {
             let Record { command, verdict, .. } = record;
             let names_it = |(at, _): (usize, &str)| {
                 !command[..at].ends_with(is_in_name) && !command[at + name.len()..].starts_with(is_in_name)

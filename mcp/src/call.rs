@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 use std::time::Duration;
 
-use groundstop_evidence::{Entry, Event, Outcome};
+use groundstop_evidence::{Entry, Event, Outcome, Session};
 use groundstop_preflight::{Action, Execution, Fault, Refusal, Shell, Verdict};
 use groundstop_shim::admitted::Warrant;
 use groundstop_shim::gate::{self, Admission, Caller, Relay};
@@ -38,7 +38,8 @@ pub async fn answer(
     }
     let acts = tool != "preflight";
     let answer = match read_job(tool, arguments, client.folder()) {
-        Ok(Some(job)) => carry_out(client, job, acts, cancelled).await,
+        Ok(Some(job)) if acts => carry_out(client, job, cancelled).await,
+        Ok(Some(job)) => check(client, job).await,
         Ok(None) => return Err(ErrorData::invalid_params(format!("there is no tool named {tool:?}"), None)),
         Err(cause) => {
             let cause = format!("the arguments of `{tool}` are wrong: {cause}");
@@ -118,33 +119,70 @@ fn action<'a>(task: &'a Task, shell: &'a Shell) -> Action<'a> {
     }
 }
 
-async fn carry_out(client: &Client, mut job: Job, acts: bool, cancelled: &CancellationToken) -> Answer {
+/// Gives `work` the caller as the gate must know it.
+fn as_caller<T>(
+    client: &Client,
+    (cwd, variables): (&Path, &Variables),
+    session: Option<Session>,
+    objection: Option<&Verdict>,
+    work: impl FnOnce(&Caller<'_>) -> T,
+) -> T {
+    let workspace = session.map_or_else(|| client.workspace(), |session| session.workspace);
+    let guard_paths = client.guard_paths();
+    work(&Caller {
+        cwd: Some(cwd),
+        workspace: Some(&workspace),
+        environment: variables,
+        guard_paths: &guard_paths,
+        objection,
+        ..client.caller()
+    })
+}
+
+async fn check(client: &Client, Job { cwd, task, .. }: Job) -> Answer {
+    let (mut variables, objection) = match variables_for_a_check(client, &task).await {
+        Ok(variables) => (variables, None),
+        Err(objection) => (Variables::of_this_process(), Some(objection)),
+    };
+    variables.complete(&cwd, Vec::new());
+    let shell = Shell::default();
+    let action = action(&task, &shell);
+    let judge = |caller: &Caller<'_>| gate::judge(caller, &action);
+    checked(as_caller(client, (&cwd, &variables), client.stored_session(), objection.as_ref(), judge), &action.text())
+}
+
+/// A worker is started only if nothing else can tell what its environment would be.
+async fn variables_for_a_check(client: &Client, task: &Task) -> Result<Variables, Verdict> {
+    let Some(codex) = &client.codex else {
+        return client.worker_command().map(|_| Variables::of_this_process()).map_err(objection);
+    };
+    let circumstances = codex.circumstances();
+    if let Some(variables) = client.last_variables().under(&circumstances) {
+        return codex.permits(task).await.map(|()| variables).map_err(objection);
+    }
+    let mut variables = start_worker(client, task).await?.variables;
+    variables.complete(client.folder(), codex.shell_variables());
+    client.last_variables().keep(circumstances, &variables);
+    Ok(variables)
+}
+
+async fn carry_out(client: &Client, mut job: Job, cancelled: &CancellationToken) -> Answer {
     let shell = Shell::default();
     let action = action(&job.task, &shell);
-    let session = if acts { client.begin_session().ok() } else { client.stored_session() };
-    let workspace = session.map_or_else(|| client.workspace(), |session| session.workspace);
+    let session = client.begin_session().ok();
     // The worker starts first: only it knows the environment that Codex's policy leaves to a command.
     let worker = start_worker(client, &job.task).await;
     let mut variables =
         worker.as_ref().map_or_else(|_| Variables::of_this_process(), |worker| worker.variables.clone());
     job.more_variables = variables.complete(&job.cwd, client.codex.iter().flat_map(Codex::shell_variables).collect());
-    let guard_paths = client.guard_paths();
-    let objection = worker.as_ref().err().cloned();
-    let caller = Caller {
-        cwd: Some(&job.cwd),
-        workspace: Some(&workspace),
-        environment: &variables,
-        guard_paths: &guard_paths,
-        objection: objection.as_ref(),
-        ..client.caller()
+    let admit = |caller: &Caller<'_>| {
+        let admission = gate::admit(caller, &action);
+        (Warrant::new(caller, &admission), admission.with_relay(None))
     };
-    if !acts {
-        return checked(gate::judge(&caller, &action), &action.text());
-    }
-    let admission = gate::admit(&caller, &action);
+    let (warrant, admission) = as_caller(client, (&job.cwd, &variables), session, worker.as_ref().err(), admit);
     match worker {
         Ok(worker) if !admission.is_blocked() => {
-            job.warrant = Some(Warrant::new(&caller, &admission));
+            job.warrant = Some(warrant);
             // Without a relay, a sandboxed command's saves fail, and so what it would destroy is refused.
             let relay =
                 matches!(job.task, Task::Run { .. }).then(|| client.open_relay(admission.record_id())).flatten();
@@ -155,8 +193,11 @@ async fn carry_out(client: &Client, mut job: Job, acts: bool, cancelled: &Cancel
     }
 }
 
+fn objection(cause: String) -> Verdict {
+    Verdict::fault(Fault::CallerRules, cause)
+}
+
 async fn start_worker(client: &Client, task: &Task) -> Result<Worker, Verdict> {
-    let objection = |cause| Verdict::fault(Fault::CallerRules, cause);
     let command = client.worker_command().map_err(objection)?;
     let Some(codex) = &client.codex else {
         let failure = |cause| Verdict::fault(Fault::Internal, format!("the guard's worker did not start: {cause}"));

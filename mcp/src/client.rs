@@ -14,7 +14,7 @@ use groundstop_shim::relay::Channel;
 use rmcp::model::JsonObject;
 use tokio::process::Command;
 
-use crate::codex::Codex;
+use crate::codex::{Codex, LastVariables};
 use crate::worker;
 
 /// Fixed when the server starts.
@@ -23,13 +23,19 @@ pub struct Origin {
     folder: PathBuf,
     /// For a client that names no session, the server's life is one.
     session: String,
+    last_variables: LastVariables,
 }
 
 impl Origin {
     pub fn here() -> io::Result<Self> {
         let folder = env::current_dir()
             .map_err(|error| io::Error::other(format!("the working directory is gone or cannot be read: {error}")))?;
-        Ok(Self { program: env::current_exe()?, folder, session: RecordId::random().to_string() })
+        Ok(Self {
+            program: env::current_exe()?,
+            folder,
+            session: RecordId::random().to_string(),
+            last_variables: LastVariables::default(),
+        })
     }
 }
 
@@ -63,6 +69,10 @@ impl Client {
 
     pub fn program(&self) -> &Path {
         &self.origin.program
+    }
+
+    pub fn last_variables(&self) -> &LastVariables {
+        &self.origin.last_variables
     }
 
     pub fn workspace(&self) -> Workspace {

@@ -54,6 +54,15 @@ impl Home {
         &self.0
     }
 
+    /// When neither of these has changed, a command's environment has not.
+    pub fn variable_sources(&self) -> [PathBuf; 2] {
+        [self.config(), self.snapshots()]
+    }
+
+    fn snapshots(&self) -> PathBuf {
+        self.path().join("shell_snapshots")
+    }
+
     fn config(&self) -> PathBuf {
         self.0.join("config.toml")
     }

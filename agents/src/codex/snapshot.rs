@@ -13,7 +13,7 @@ type Bytes<'a> = Peekable<Copied<Iter<'a, u8>>>;
 
 /// The variables in the newest snapshot of `thread`, whose files are named `THREAD.TIME.sh`.
 pub(super) fn exports(home: &Home, thread: &str) -> Option<HashMap<String, String>> {
-    let folder = home.path().join("shell_snapshots");
+    let folder = home.snapshots();
     let names = fs::read_dir(&folder).ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
     let newest = names.filter(|name| name.ends_with(".sh") && name.split('.').next() == Some(thread)).max()?;
     let script = fs::read(folder.join(newest)).ok()?;

@@ -30,7 +30,7 @@ pub struct Filter {
     /// Records whose workspace or working directory is this folder or is under it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<PathBuf>,
-    /// Words that must each be in the command, its folder, a finding or a refused call, in either ASCII case.
+    /// Words that must each be in the command, its folder, a finding, a refused call or a path that it made, in either ASCII case.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
 }
@@ -79,5 +79,12 @@ fn searched(record: &Record) -> impl Iterator<Item = String> {
         [&finding.rule, &finding.reason].into_iter().chain(&finding.resolved).cloned().chain(boundary)
     });
     let refused = record.refused.iter().flat_map(|refused| [&refused.program, &refused.path, &refused.rule]);
-    [&record.command].into_iter().chain(&record.also_seen).chain(&record.cwd).chain(refused).cloned().chain(findings)
+    [&record.command]
+        .into_iter()
+        .chain(&record.also_seen)
+        .chain(&record.cwd)
+        .chain(refused)
+        .chain(&record.made)
+        .cloned()
+        .chain(findings)
 }

@@ -1,6 +1,6 @@
 //! Saving for one command. A deletion costs one `stat`, one `link` and one `write`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::{self, File, FileTimes, Metadata};
 use std::io::{self, ErrorKind, Write};
@@ -307,12 +307,17 @@ impl Saves {
                 return self.store.remove(self.id);
             }
         }
-        let mut left = Vec::new();
-        for path in self.known.unfinished_places() {
-            if let Ok(Some(file)) = look(&path) {
+        let (mut left, mut is_gone) = (Vec::new(), HashMap::new());
+        let places = self.known.unfinished_places();
+        for path in &places {
+            // One look settles all that was in a deleted folder.
+            let folder = path.parent().unwrap_or(path);
+            if !*is_gone.entry(folder.as_os_str()).or_insert_with(|| matches!(look(folder), Ok(None)))
+                && let Ok(Some(file)) = look(path)
+            {
                 // If this fails, the file is still in its place, and so nothing is lost.
                 self.unshare(&file).ok();
-                left.extend(Fingerprint::of(&path, &file).ok().filter(|_| !file.is_dir()));
+                left.extend(Fingerprint::of(path, &file).ok().filter(|_| !file.is_dir()));
             }
         }
         self.account(Note::Left(left))?;

@@ -1,6 +1,7 @@
 //! Codex starts MCP servers outside its sandbox and its rules. This puts both back.
 
 mod rules;
+mod variables;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use groundstop_agents::codex::{self, Home};
 use rmcp::model::JsonObject;
 use serde_json::Value;
 use tokio::process::Command;
+pub use variables::LastVariables;
 
 /// A server that declares these capabilities gets the sandbox's state with each call, under the same keys.
 pub const STATE_KEYS: [&str; 2] = ["codex/sandbox-state", "codex/sandbox-state-meta"];

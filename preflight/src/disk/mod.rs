@@ -3,7 +3,11 @@
 mod glob;
 mod mounts;
 mod resolve;
+pub mod spelling;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, FileType};
 use std::io::{ErrorKind, Read};
 use std::ops::Bound;
@@ -15,8 +19,14 @@ use imbl::{OrdMap, OrdSet};
 
 pub use glob::GlobOptions;
 pub use mounts::{Mount, real_mounts};
+use spelling::{ancestors, plain, rest};
 
 use crate::limits::MAX_COMMAND_BYTES;
+
+/// A step asks about the same few paths many times, and then moves on.
+const REMEMBERED_PATHS: usize = 512;
+
+type RealKinds = RefCell<HashMap<OsString, Option<Kind>>>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -110,11 +120,13 @@ impl Entry {
 #[derive(Debug, Clone, Default)]
 pub struct Disk {
     /// `None` is a path that was deleted.
-    changes: OrdMap<PathBuf, Option<Entry>>,
+    changes: OrdMap<Rc<OsStr>, Option<Rc<Entry>>>,
     /// Where each real thing was last copied to.
     copies: OrdMap<PathBuf, PathBuf>,
     /// Paths that exist after only some of the ways that the command may have gone.
-    doubtful: OrdSet<PathBuf>,
+    doubtful: OrdSet<Rc<OsStr>>,
+    /// What has been found on the real disk, shared with every clone.
+    seen: Option<Rc<RealKinds>>,
     /// A program that cannot be read has run, so there may be more than we see.
     pub may_have_more: bool,
     /// What git commands have done to indexes and refs.
@@ -136,7 +148,16 @@ fn real_kind(path: &Path) -> Option<Kind> {
     }
 }
 
+fn key(path: &Path) -> Rc<OsStr> {
+    Rc::from(&*plain(path))
+}
+
 impl Disk {
+    /// For one check, during which the real disk is taken to stand still.
+    pub fn of_this_moment() -> Self {
+        Self { seen: Some(Rc::default()), ..Self::default() }
+    }
+
     pub fn unseen() -> Self {
         Self { is_unseen: true, may_have_more: true, ..Self::default() }
     }
@@ -146,15 +167,29 @@ impl Disk {
     }
 
     pub fn entry(&self, path: &Path) -> Option<Entry> {
-        let changed =
-            if self.changes.is_empty() { None } else { path.ancestors().find_map(|at| self.changes.get_key_value(at)) };
-        let origin = match changed {
-            Some((at, change)) if at == path => return change.clone(),
-            Some((at, change)) => change.as_ref()?.origin.below(path.strip_prefix(at).ok()?),
+        let spelt = plain(path);
+        let origin = match ancestors(&spelt).find_map(|at| self.changes.get_key_value(at)) {
+            Some((at, change)) if **at == *spelt => return change.as_deref().cloned(),
+            Some((at, change)) => change.as_ref()?.origin.below(rest(&spelt, at)?),
             None if self.is_unseen => return Some(Entry::new(Kind::Hidden, None)),
             None => Origin::Real(path.to_owned()),
         };
-        Some(Entry::of(real_kind(origin.path()?)?, origin))
+        Some(Entry::of(self.real_kind(origin.path()?)?, origin))
+    }
+
+    fn real_kind(&self, path: &Path) -> Option<Kind> {
+        let Some(mut seen) = self.seen.as_deref().map(RefCell::borrow_mut) else { return real_kind(path) };
+        if let Some(&kind) = seen.get(path.as_os_str()) {
+            return kind;
+        }
+        if seen.len() == REMEMBERED_PATHS {
+            seen.clear();
+        }
+        *seen.entry(path.into()).or_insert(real_kind(path))
+    }
+
+    fn change(&self, path: &Path) -> Option<Option<&Entry>> {
+        (!self.changes.is_empty()).then(|| self.changes.get(&*plain(path)))?.map(Option::as_deref)
     }
 
     pub fn kind(&self, path: &Path) -> Option<Kind> {
@@ -175,24 +210,25 @@ impl Disk {
     }
 
     pub fn is_doubtful(&self, path: &Path) -> bool {
-        !self.doubtful.is_empty() && path.ancestors().any(|at| self.doubtful.contains(at))
+        !self.doubtful.is_empty() && ancestors(&plain(path)).any(|at| self.doubtful.contains(at))
     }
 
     /// Whether the real thing at `path` has not been deleted, replaced or moved away.
     pub fn is_in_place(&self, path: &Path) -> bool {
-        self.changes
-            .get(path)
+        self.change(path)
             .is_none_or(|change| matches!(change, Some(Entry { origin: Origin::Real(at), .. }) if at == path))
     }
 
     pub fn is_moved_here(&self, path: &Path) -> bool {
-        matches!(self.changes.get(path), Some(Some(Entry { origin: Origin::Real(at), .. })) if at != path)
+        matches!(self.change(path), Some(Some(Entry { origin: Origin::Real(at), .. })) if at != path)
     }
 
     /// The changes strictly below `folder`.
-    pub fn changes_below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a Option<Entry>)> {
-        let after = self.changes.range::<_, Path>((Bound::Excluded(folder), Bound::Unbounded));
-        after.take_while(move |(path, _)| path.starts_with(folder))
+    pub fn changes_below(&self, folder: &Path) -> impl Iterator<Item = (&Path, Option<&Entry>)> + use<'_> {
+        let start = Path::new(&plain(folder)).join("").into_os_string();
+        let after = self.changes.range::<_, OsStr>((Bound::Excluded(&*start), Bound::Unbounded));
+        let below = after.take_while(move |(path, _)| path.as_encoded_bytes().starts_with(start.as_encoded_bytes()));
+        below.map(|(path, change)| (Path::new(&**path), change.as_deref()))
     }
 
     /// A folder's entries, in the order that the kernel gives them. A name that is not UTF-8 holds U+FFFD.
@@ -203,12 +239,11 @@ impl Disk {
             .map(|it| (it.file_name().to_string_lossy().into_owned(), it.file_type().map_or(Kind::Hidden, Kind::from)))
             .collect();
         if self.changes_below(folder).next().is_some() {
-            names.retain(|(name, _)| !self.changes.contains_key(&folder.join(name)));
+            names.retain(|(name, _)| self.change(&folder.join(name)).is_none());
             let changed = self.changes_below(folder).filter(|(path, _)| path.parent() == Some(folder));
-            names
-                .extend(changed.filter_map(|(path, change)| {
-                    Some((path.file_name()?.to_str()?.to_owned(), change.as_ref()?.kind))
-                }));
+            names.extend(
+                changed.filter_map(|(path, change)| Some((path.file_name()?.to_str()?.to_owned(), change?.kind))),
+            );
         }
         names
     }
@@ -240,37 +275,38 @@ impl Disk {
 
     /// Replaces whatever is at and below `path`.
     pub fn set(&mut self, path: &Path, entry: Option<Entry>) {
-        let below: Vec<_> = self.changes_below(path).map(|(path, _)| path.clone()).collect();
+        let below: Vec<_> = self.changes_below(path).map(|(path, _)| key(path)).collect();
         for path in below {
             self.changes.remove(&path);
         }
-        self.doubtful.remove(path);
+        self.doubtful.remove(&*plain(path));
         if let Some(Entry { origin: Origin::Copy(original), .. }) = &entry {
             self.copies.insert(original.clone(), path.to_owned());
         }
-        self.changes.insert(path.to_owned(), entry);
+        self.changes.insert(key(path), entry.map(Rc::new));
     }
 
     /// The file at `path` is still the same thing, but its text is no longer known.
     pub fn forget_content(&mut self, path: &Path) {
         if let Some(entry) = self.entry(path).filter(|entry| entry.kind == Kind::File) {
-            self.changes.insert(path.to_owned(), Some(Entry { written: Some(crate::text::unknown().into()), ..entry }));
+            self.changes
+                .insert(key(path), Some(Entry { written: Some(crate::text::unknown().into()), ..entry }.into()));
         }
     }
 
     /// Marks `path` as perhaps not being there.
     pub fn doubt(&mut self, path: &Path) {
-        self.doubtful.insert(path.to_owned());
+        self.doubtful.insert(key(path));
     }
 
     /// Marks each thing in `folder` as perhaps not being there.
     pub fn doubt_below(&mut self, folder: &Path) {
         let names = self.list(folder);
-        self.doubtful.extend(names.iter().map(|(name, _)| folder.join(name)));
+        self.doubtful.extend(names.iter().map(|(name, _)| key(&folder.join(name))));
     }
 
     pub fn assure(&mut self, path: &Path) {
-        self.doubtful.remove(path);
+        self.doubtful.remove(&*plain(path));
     }
 
     /// The command has found a folder at `path`, which something that we cannot see must have made.
@@ -286,7 +322,7 @@ impl Disk {
     /// Forgets a mount that the command made, which uncovers what was beneath.
     pub fn unmount(&mut self, path: &Path) {
         if matches!(self.entry(path), Some(Entry { origin: Origin::Mounted(_), .. })) {
-            self.changes.remove(path);
+            self.changes.remove(&*plain(path));
             if self.entry(path).is_none() {
                 self.set(path, Some(Entry::new(Kind::Dir, None)));
             }
@@ -298,7 +334,9 @@ impl Disk {
         let Some(entry) = self.entry(from) else { return };
         let below: Vec<_> = self
             .changes_below(from)
-            .filter_map(|(path, change)| Some((to.join(path.strip_prefix(from).ok()?), change.as_ref().map(&convert))))
+            .filter_map(|(path, change)| {
+                Some((key(&to.join(path.strip_prefix(from).ok()?)), change.map(&convert).map(Rc::new)))
+            })
             .collect();
         let doubtful = self.is_doubtful(from);
         self.set(to, Some(convert(&entry)));
@@ -342,6 +380,7 @@ impl Disk {
         let before = self.clone();
         for item in before.changes.diff(&other.changes) {
             let (DiffItem::Add(path, _) | DiffItem::Remove(path, _) | DiffItem::Update { new: (path, _), .. }) = item;
+            let path = Path::new(&**path);
             let joined = match (before.entry(path), other.entry(path)) {
                 (Some(ours), Some(theirs)) => {
                     let same_text =
@@ -360,7 +399,7 @@ impl Disk {
                     one.or(another)
                 }
             };
-            self.changes.insert(path.clone(), joined);
+            self.changes.insert(key(path), joined.map(Rc::new));
         }
     }
 }

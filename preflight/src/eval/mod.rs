@@ -192,7 +192,7 @@ impl<'a> Run<'a> {
     }
 
     fn first_state(&self) -> State {
-        let mut state = State::default();
+        let mut state = State { disk: Disk::of_this_moment(), ..State::default() };
         let given = self.context.cwd.to_string_lossy();
         let physical =
             state.disk.resolve(self.context.cwd, &given, true).unwrap_or_else(|| self.context.cwd.to_owned());
@@ -276,7 +276,7 @@ impl<'a> Run<'a> {
 
     /// Notes a change to what is at and under `path`, which needs no judging.
     pub fn predict_below(&mut self, disk: &Disk, path: &std::path::Path, effect: EffectKind) {
-        let moved_in = disk.changes_below(path).filter_map(|(_, entry)| entry.clone());
+        let moved_in = disk.changes_below(path).filter_map(|(_, entry)| entry.cloned());
         for entry in disk.entry(path).into_iter().chain(moved_in) {
             if let Origin::Real(path) = entry.origin {
                 self.changes.insert(Change { path, effect });

@@ -2,30 +2,32 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use groundstop_policies::Texts;
 use path_clean::PathClean;
 
+use crate::disk::spelling::{plain, rest};
 use crate::disk::{Disk, Kind};
 use crate::{Context, pattern};
 
 /// A place from the policy: a folder, and the patterns for the names below it.
 #[derive(Debug, Clone)]
 pub struct Place {
+    /// Spelt plainly.
     pub base: PathBuf,
     pub patterns: Vec<String>,
 }
 
 impl Place {
     pub fn at(base: &Path) -> Self {
-        Self { base: base.to_owned(), patterns: Vec::new() }
+        Self { base: plain(base).into_owned().into(), patterns: Vec::new() }
     }
 
-    /// How many of `path`'s components this place takes up, if `path` is in it.
-    pub fn depth_in(&self, path: &Path) -> Option<usize> {
-        let rest = below(path, &self.base)?;
+    /// How many of the [`plain`] path's components this place takes up, if the path is in it.
+    pub fn depth_in(&self, path: &OsStr) -> Option<usize> {
+        debug_assert!(*plain(&self.base) == *self.base.as_os_str() && *plain(Path::new(path)) == *path);
+        let rest = rest(path, self.base.as_os_str())?;
         let taken = if self.patterns.is_empty() {
             0
         } else {
@@ -43,26 +45,6 @@ impl Place {
             rest.iter().count() + 1 == self.patterns.len() || self.patterns.iter().any(|name| name == "**")
         })
     }
-}
-
-/// `strip_prefix`, which is too slow to ask of every place. Most are settled by their bytes alone.
-pub fn below<'p>(path: &'p Path, base: &Path) -> Option<&'p Path> {
-    let (whole, start) = (path.as_os_str().as_bytes(), base.as_os_str().as_bytes());
-    if let Some([b'/', rest @ ..]) = whole.strip_prefix(start)
-        && is_tidy(rest)
-    {
-        return Some(Path::new(OsStr::from_bytes(rest)));
-    }
-    let last = names(start).next_back().filter(|name| !matches!(name, [] | [b'.']));
-    last.is_none_or(|last| names(whole).any(|name| name == last)).then(|| path.strip_prefix(base).ok())?
-}
-
-fn names(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
-    path.split(|&byte| byte == b'/')
-}
-
-fn is_tidy(relative: &[u8]) -> bool {
-    names(relative).all(|name| !matches!(name, [] | [b'.'] | [b'.', b'.']))
 }
 
 fn names_taken(patterns: &[String], names: &[std::borrow::Cow<'_, str>]) -> Option<usize> {
@@ -94,10 +76,16 @@ pub fn expand<'a>(list: &'a Texts, context: &'a Context<'a>) -> impl Iterator<It
             None => (context.workspace.root.as_path(), &**text),
         };
         let wild = rest.bytes().position(|byte| matches!(byte, b'*' | b'?'));
-        let (plain, wild) = rest.split_at(wild.map_or(rest.len(), |at| rest[..at].rfind('/').unwrap_or(0)));
-        let mut base = PathBuf::with_capacity(start.as_os_str().len() + plain.len() + 1);
-        base.extend([start, Path::new(plain.trim_start_matches('/'))]);
-        if !base.as_os_str().as_bytes().strip_prefix(b"/").is_some_and(is_tidy) {
+        let (tame, wild) = rest.split_at(wild.map_or(rest.len(), |at| rest[..at].rfind('/').unwrap_or(0)));
+        let mut base = PathBuf::with_capacity(start.as_os_str().len() + tame.len() + 1);
+        base.extend([start, Path::new(tame.trim_start_matches('/'))]);
+        if base
+            .as_os_str()
+            .as_encoded_bytes()
+            .split(|&byte| byte == b'/')
+            .skip(1)
+            .any(|name| matches!(name, b"" | b"." | b".."))
+        {
             base = base.clean();
         }
         // Brackets are common in route folders' names, and rare as classes.
@@ -107,7 +95,9 @@ pub fn expand<'a>(list: &'a Texts, context: &'a Context<'a>) -> impl Iterator<It
 }
 
 pub fn resolved(path: &Path, follow: bool) -> PathBuf {
-    Disk::default().resolve(Path::new("/"), &path.to_string_lossy(), follow).unwrap_or_else(|| path.to_owned())
+    Disk::default()
+        .resolve(Path::new("/"), &path.to_string_lossy(), follow)
+        .unwrap_or_else(|| plain(path).into_owned().into())
 }
 
 /// `path` with every link resolved but its last, and whether its folder exists. Places share few folders, so `folders`
@@ -123,21 +113,4 @@ pub fn in_resolved_folder(path: &Path, folders: &mut HashMap<OsString, (PathBuf,
     let found = (real.join(name), kind.is_some());
     folders.insert(folder.as_os_str().to_owned(), (real, kind.is_some()));
     found
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn below_agrees_with_strip_prefix() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut path = || -> String {
-            (0..random.usize(1..5)).map(|_| ["/a", "/ab", "/", "/.", "/..", "/.a"][random.usize(..6)]).collect()
-        };
-        for (whole, base) in (0..20_000).map(|_| (path(), path())) {
-            let (whole, base) = (Path::new(&whole), Path::new(&base));
-            assert_eq!(below(whole, base), whole.strip_prefix(base).ok(), "{whole:?} in {base:?}");
-        }
-    }
 }

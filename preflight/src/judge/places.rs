@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::place::{Place, below, expand, in_resolved_folder, resolved};
+use super::place::{Place, expand, in_resolved_folder, resolved};
 use crate::context::is_worktree;
+use crate::disk::spelling::{plain, rest};
 use crate::disk::{Disk, GlobOptions, Kind};
 use crate::{Context, repo};
 
@@ -56,13 +57,14 @@ pub struct Places<'a> {
 
 /// Whether `path` is among the credentials, going by its spelling alone. This is cheap enough for every read.
 pub fn spelt_as_credentials(path: &Path, context: &Context<'_>) -> bool {
-    expand(&context.policy.paths.credentials, context).any(|place| place.depth_in(path).is_some())
+    let path = plain(path);
+    expand(&context.policy.paths.credentials, context).any(|place| place.depth_in(&path).is_some())
 }
 
 impl<'a> Places<'a> {
     pub fn new(context: &'a Context<'a>) -> Self {
         let paths = &context.policy.paths;
-        let home = resolved(context.home, true);
+        let (home, home_as_named) = (resolved(context.home, true), plain(context.home));
         let mut zones = vec![(Place::at(&home), Zone::Outside), (Place::at(Path::new("/dev")), Zone::Device)];
         for (list, zone) in [
             (&paths.settings, Zone::Settings),
@@ -71,7 +73,7 @@ impl<'a> Places<'a> {
             (&paths.disposable, Zone::Disposable),
         ] {
             for mut place in expand(list, context) {
-                place.base = match below(&place.base, context.home) {
+                place.base = match rest(place.base.as_os_str(), &home_as_named) {
                     Some(_) if home.as_os_str() == context.home.as_os_str() => place.base,
                     Some(rest) => home.join(rest).components().collect(),
                     // macOS reaches /tmp and /var through links.
@@ -113,17 +115,19 @@ impl<'a> Places<'a> {
             self.wide.push(root);
         } else {
             let depth = root.iter().count();
-            self.zones.retain(|(other, _)| other.depth_in(&root) != Some(depth) || !other.patterns.is_empty());
+            self.zones
+                .retain(|(other, _)| other.depth_in(root.as_os_str()) != Some(depth) || !other.patterns.is_empty());
             self.zones.push((place, Zone::Workspace(root.clone())));
             self.roots.push(root);
         }
     }
 
     fn plain_zone(&self, path: &Path) -> (Zone, usize) {
+        let path = plain(path);
         let found = self
             .zones
             .iter()
-            .filter_map(|(place, zone)| Some((place.depth_in(path)?, place.patterns.is_empty(), zone)))
+            .filter_map(|(place, zone)| Some((place.depth_in(&path)?, place.patterns.is_empty(), zone)))
             .max();
         found.map_or((Zone::Outside, 0), |(depth, _, zone)| (zone.clone(), depth))
     }
@@ -148,7 +152,8 @@ impl<'a> Places<'a> {
     pub fn is_in_use(&self, path: &Path) -> bool {
         let as_named = path.strip_prefix(&self.home).map(|rest| self.context.home.join(rest));
         let mut places = expand(&self.context.policy.backstop.in_use, self.context);
-        places.any(|place| place.depth_in(as_named.as_deref().unwrap_or(path)).is_some())
+        let path = plain(as_named.as_deref().unwrap_or(path));
+        places.any(|place| place.depth_in(&path).is_some())
     }
 
     /// Whether every file directly in `folder` has the folder's own zone and marks.
@@ -202,15 +207,19 @@ impl<'a> Places<'a> {
     }
 
     pub fn marks_on(&self, path: &Path) -> impl Iterator<Item = Mark> {
-        self.marks().iter().filter(move |(place, _)| place.depth_in(path).is_some()).map(|&(_, mark)| mark)
+        let path = plain(path);
+        self.marks().iter().filter(move |(place, _)| place.depth_in(&path).is_some()).map(|&(_, mark)| mark)
     }
 
     /// The marked things that really exist strictly below `folder`.
     pub fn marks_below(&self, folder: &Path) -> Vec<(PathBuf, Mark)> {
-        let (disk, mut found) = (Disk::default(), Vec::new());
+        let (disk, mut found, spelt) = (Disk::default(), Vec::new(), plain(folder));
         for (place, mark) in self.marks() {
             if place.patterns.is_empty() {
-                if below(&place.base, folder).is_some() && place.base != folder && disk.kind(&place.base).is_some() {
+                if rest(place.base.as_os_str(), &spelt).is_some()
+                    && place.base != folder
+                    && disk.kind(&place.base).is_some()
+                {
                     found.push((place.base.clone(), *mark));
                 }
             } else if place.base.starts_with(folder) || folder.starts_with(&place.base) {

@@ -279,6 +279,10 @@ impl<'a> Watch<'a> {
                 Kind::Dir if self.is_expendable(path, true) => Ruling::Go,
                 Kind::Dir if touch == Touch::Delete => Ruling::SaveIfPossible,
                 Kind::Dir => Ruling::Save,
+                // It is saved whether or not it was edited. Finding out can mean reading it: see `is_edited`.
+                _ if touch == Touch::Delete && !self.is_git(actor) && is_tracked(footing, path) => {
+                    Ruling::SaveIfPossible
+                }
                 _ => match self.by_stake(footing, path, kind) {
                     Ruling::SaveIfPossible if self.is_unwatched_git(actor) && !is_only_staged(footing, path) => {
                         match (zone, footing.repo()) {
@@ -294,6 +298,12 @@ impl<'a> Watch<'a> {
             (Zone::Outside, _, Some(footing)) => self.outside(footing, path, kind, touch, actor),
         };
         if ruling == Ruling::Go && site.marks.contains(&Mark::Precious) { Ruling::Save } else { ruling }
+    }
+
+    /// Whether a file that could not be saved differs from git's, and so must not be deleted after all.
+    pub fn is_edited(&mut self, path: &Path) -> bool {
+        let (folder, _) = self.locate(path);
+        folder.footing.as_ref().and_then(Footing::repo).is_some_and(|repo| repo.file_state(path) == FileState::Edited)
     }
 
     /// Which of the user's own rules this would break. The guard's come first, because nobody can lift those.
@@ -448,6 +458,10 @@ fn is_only_staged(footing: &Footing, path: &Path) -> bool {
     footing.repo().is_some_and(|repo| {
         repo.staged().is_none_or(|staged| staged.contains_key(path.strip_prefix(&repo.root).unwrap_or(path)))
     })
+}
+
+fn is_tracked(footing: &Footing, path: &Path) -> bool {
+    footing.repo().is_some_and(|repo| repo.indexed(path).is_some())
 }
 
 fn is_small(file: &Path) -> bool {

@@ -168,20 +168,26 @@ impl Survey<'_, '_> {
 
     /// The ground inside `folder`.
     fn enter(&self, folder: &Path, outer: &Ground) -> Ground {
-        let is_output = outer.output_depth.is_some();
-        let made_by_session = !is_output
-            && if outer.made_by_session {
-                self.judge.changed_in_session(folder)
-            } else {
-                self.judge.made_by_session(folder)
-            };
+        // This may read the log, and says nothing about build output.
+        let made_by_session = || {
+            outer.output_depth.is_none()
+                && if outer.made_by_session {
+                    self.judge.changed_in_session(folder)
+                } else {
+                    self.judge.made_by_session(folder)
+                }
+        };
         if outer.output_depth.is_none_or(|depth| depth <= OUTPUT_DEPTH)
             && is_worktree(folder)
             && !self.is_installed(folder, outer)
         {
-            return Ground { repo: self.judge.repos.around(folder), made_by_session, ..Ground::default() };
+            return Ground {
+                repo: self.judge.repos.around(folder),
+                made_by_session: made_by_session(),
+                ..Ground::default()
+            };
         }
-        let mut ground = Ground { made_by_session, ..outer.clone() };
+        let mut ground = outer.clone();
         if let Some(depth) = &mut ground.output_depth {
             *depth += 1;
             return ground;
@@ -201,6 +207,7 @@ impl Survey<'_, '_> {
         if !tracked && (is_output || name.is_in(&files.disposable) || is_marked()) {
             ground.output_depth = Some(1);
         }
+        ground.made_by_session = ground.output_depth.is_none() && made_by_session();
         ground
     }
 

@@ -218,7 +218,7 @@ impl<'a> Admission<'a> {
     }
 
     /// The same admission, free of the caller that it borrowed its relay from.
-    pub(crate) fn with_relay(self, relay: Option<&dyn Relay>) -> Admission<'_> {
+    pub fn with_relay(self, relay: Option<&dyn Relay>) -> Admission<'_> {
         let recorded = self.recorded.map(|(id, Recorder { log, .. })| (id, Recorder { log, relay }));
         let Self { verdict, command, id, call_id, cleared, by_person, .. } = self;
         Admission { verdict, command, id, call_id, cleared, by_person, recorded }

@@ -194,7 +194,7 @@ impl Git<'_, '_> {
     fn is_backed_up(&self, path: &Path) -> bool {
         let header = format!("\n+++ b/{}\n", path.display());
         let holds_it = |patch: &str| patch.starts_with(UNCOMMITTED[0]) && patch.contains(&header);
-        let is_patch = |(at, entry): (&PathBuf, &Option<Entry>)| {
+        let is_patch = |(at, entry): (&Path, Option<&Entry>)| {
             entry.as_ref().and_then(|it| it.written.as_deref()).is_some_and(holds_it) && !self.disk().is_doubtful(at)
         };
         let mut written = self.disk().changes_below(Path::new("/")).take(MAX_BACKUPS_SOUGHT);

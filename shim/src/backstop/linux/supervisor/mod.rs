@@ -275,6 +275,8 @@ impl<'a> Supervisor<'a> {
             saver.before_write(path).ok();
         }
         let saved = if keeps_content { saver.before_removal(path) } else { saver.before_write(path) };
+        let ruling =
+            if saved.is_err() && touch == Touch::Delete && self.watch.is_edited(path) { Ruling::Save } else { ruling };
         let changed = path.parent().filter(|_| keeps_content || touch == Touch::MoveAway).unwrap_or(path);
         self.unless_unsaved(program, saved, ruling, path, changed)
     }
