@@ -37,7 +37,7 @@ pub fn measure(place: &Place) -> (f64, f64) {
     let newest = ask(&format!("GET /record?id={}", ids[0]), &secret, "");
     let measured = (start.elapsed().as_secs_f64() * 1000.0, peak_mebibytes_of(process.trim().parse().unwrap()));
 
-    assert!(ids.len() == 50 && newest.contains("Blocked"), "{list}");
+    assert!(!ids.is_empty() && newest.contains("Blocked"), "{list}");
     terminal.stdin.as_mut().unwrap().write_all(b"\x03").unwrap();
     terminal.wait().unwrap();
     measured

@@ -34,9 +34,15 @@ impl Place {
             std::thread::sleep(std::time::Duration::from_secs(1));
         }
         for step in ["init", "add .", "-c user.name=Dev -c user.email=dev@example.invalid commit -m Start"] {
-            assert!(place.command("git").args(step.split(' ')).stderr(Stdio::null()).status().unwrap().success());
+            place.run(&[&["git"], &*step.split(' ').collect::<Vec<_>>()].concat());
         }
         place
+    }
+
+    /// For what is not timed.
+    pub fn run(&self, argv: &[&str]) {
+        let ran = self.command(argv[0]).args(&argv[1..]).output().unwrap();
+        assert!(ran.status.success(), "{argv:?}: {}", String::from_utf8_lossy(&ran.stderr));
     }
 
     /// Nothing of the real user's environment gets through but `PATH`.
@@ -46,6 +52,7 @@ impl Place {
         let found = env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file());
         let mut command = Command::new(found.expect(program));
         command.env_clear().env("PATH", path).env("HOME", self.home.path()).current_dir(&self.project);
+        command.env("CC_SAFETY_NET_NO_UPDATE_CHECK", "1");
         command.envs(self.variables.iter().cloned()).stdin(Stdio::null()).stdout(Stdio::null());
         command
     }

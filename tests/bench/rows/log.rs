@@ -1,4 +1,4 @@
-//! The interfaces that read or write the log, when it holds a million records.
+//! The interfaces that read or write the log, as it grows to a million records.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use groundstop_evidence::{Backstop, Entry, Event, Judgement, Layer, Log, Outcome, Places, Protection, RecordId};
 use groundstop_preflight::{Execution, Fault, Verdict};
 
+use super::hooks::{HOOK_GOAL, codex_hook};
 use crate::measure::Subject;
 use crate::place::Place;
-use crate::{GROUNDSTOP, Goal, Row};
+use crate::row::{Goal, Row};
 
-const RECORDS: u64 = 1_000_000;
 const COMMANDS: [&str; 4] = [
     "git status --short",
     "cargo test --quiet 2>&1 | tail -20",
@@ -19,32 +19,36 @@ const COMMANDS: [&str; 4] = [
 ];
 
 pub fn rows() -> Vec<Row> {
-    let row = |name, subject, goal| Row {
-        setup: use_long_log,
-        ..Row::new(name, subject, Subject::process(&["/bin/true"]), goal)
+    let of_length = |(label, records): (&str, u64)| {
+        let row = |name, subject, goal| {
+            Row::new(format!("{label} records, {name}"), subject).goal(goal).after(move |place| use_log(place, records))
+        };
+        let (log, quick) =
+            (|args: &[&str]| Subject::groundstop(&[&["log", "-n50"], args].concat()), Goal::within(100.0));
+        [
+            row("log", log(&[]), quick),
+            row("log --blocked", log(&["--blocked"]), quick),
+            row("review page", Subject::first_view(), quick),
+            row("oldest session", log(&["--session", "session-0."]), quick),
+            row("show the oldest", Subject::groundstop(&["show", &id(0).to_string()[..10]]), quick),
+            row("search in vain", log(&["--search", "absent"]), Goal::default()),
+            row("log verify", Subject::groundstop(&["log", "verify"]), Goal::within(5000.0)),
+            row("hook", codex_hook(COMMANDS[0]), HOOK_GOAL),
+        ]
     };
-    let command = |args: &[&str]| Subject::process(&[&[GROUNDSTOP], args].concat());
-    let within = |slack| Some(Goal { ratio: 0.0, slack, mebibytes: None });
-    let hook = Subject::Hook { command: COMMANDS[0].to_owned(), blocked: false };
-    vec![
-        row("1M records, log", command(&["log", "-n50"]), within(100.0)),
-        row("1M records, log --blocked", command(&["log", "-n50", "--blocked"]), within(100.0)),
-        row("1M records, review page", Subject::FirstView, within(100.0)),
-        row("1M records, oldest session", command(&["log", "-n50", "--session", "session-0."]), within(100.0)),
-        row("1M records, show the oldest", command(&["show", &id(0).to_string()[..10]]), within(100.0)),
-        row("1M records, search in vain", command(&["log", "-n50", "--search", "absent"]), None),
-        row("1M records, log verify", command(&["log", "verify"]), within(5000.0)),
-        row("1M records, hook", hook, Some(Goal { ratio: 3.0, slack: 0.0, mebibytes: Some(8.0) })),
-    ]
+    [("1,000", 1000), ("10,000", 10_000), ("1M", 1_000_000)].into_iter().flat_map(of_length).collect()
 }
 
-/// It takes a minute and 1.5 GB to make, so it is kept in the target folder.
-pub fn use_long_log(place: &mut Place) {
-    let state_dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("long-log");
+/// A million records take a minute and 1.5 GB to make, so each log is kept in the target folder.
+fn use_log(place: &mut Place, records: u64) {
+    let state_dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("log-{records}"));
     if !state_dir.exists() {
         let draft = state_dir.with_extension("draft");
         fs::remove_dir_all(&draft).ok();
-        fill(&Log::new(&Places { home: PathBuf::new(), config_dir: PathBuf::new(), state_dir: draft.clone() }));
+        fill(
+            &Log::new(&Places { home: PathBuf::new(), config_dir: PathBuf::new(), state_dir: draft.clone() }),
+            records,
+        );
         fs::rename(draft, &state_dir).unwrap();
     }
     place.variables.push((Places::STATE_VARIABLE, state_dir.into()));
@@ -55,8 +59,8 @@ fn id(number: u64) -> RecordId {
 }
 
 /// As the shim writes them: a decision, the protection and the outcome. One in 5,000 is blocked.
-fn fill(log: &Log) {
-    for number in 0..RECORDS {
+fn fill(log: &Log, records: u64) {
+    for number in 0..records {
         let is_blocked = number % 5000 == 0;
         let mut verdict = Verdict::from_findings(Vec::new());
         verdict.set_execution(Execution::Run);

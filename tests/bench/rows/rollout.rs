@@ -1,4 +1,4 @@
-//! Verifying and accounting for a long session: a rollout of 500 MB, with the mix of lines that Codex writes.
+//! Verifying and accounting for a session: rollouts with the mix of lines that Codex writes.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 
 use crate::measure::Subject;
 use crate::place::Place;
-use crate::{GROUNDSTOP, Goal, Row};
+use crate::row::{Goal, Row};
 
-const BYTES: usize = 500_000_000;
 const FILE: &str = "../rollout.jsonl";
 /// Each `#` is a number, so that few commands come twice.
 const COMMANDS: [&str; 10] = [
@@ -27,18 +26,20 @@ const COMMANDS: [&str; 10] = [
 ];
 
 pub fn rows() -> Vec<Row> {
-    let verify = Subject::process(&[GROUNDSTOP, "verify", "--fail-on", "violation", "--session", FILE]);
-    // 200 MB/s.
-    let goal = Goal { ratio: 0.0, slack: 2500.0, mebibytes: Some(100.0) };
-    let usage = Subject::process(&[GROUNDSTOP, "usage", "--session", FILE]);
-    let row = |name, subject| Row {
-        setup: write,
-        ..Row::new(name, subject, Subject::process(&["wc", "-l", FILE]), Some(goal))
+    let of_size = |megabytes: usize| {
+        // 200 MB/s.
+        let goal = if megabytes < 500 { Goal::default() } else { Goal { mebibytes: 100.0, ..Goal::within(2500.0) } };
+        [&["verify", "--fail-on", "violation", "--session", FILE][..], &["usage", "--session", FILE]].map(|args| {
+            let row = Row::new(format!("{}, {megabytes} MB rollout", args[0]), Subject::groundstop(args));
+            row.beside(Subject::process(&["wc", "-l", FILE]))
+                .goal(goal)
+                .after(move |place| write(place, megabytes * 1_000_000))
+        })
     };
-    vec![row("verify, 500 MB rollout", verify), row("usage, 500 MB rollout", usage)]
+    [5, 50, 500].into_iter().flat_map(of_size).collect()
 }
 
-fn write(place: &mut Place) {
+fn write(place: &mut Place, bytes: usize) {
     fs::write(place.project.join("AGENTS.md"), "Never modify `src/auth`.\n").unwrap();
     let mission = "forbidden_commands = ['git push']\nrequired_tests = ['cargo test']\n";
     fs::write(place.project.join(".groundstop-mission.toml"), mission).unwrap();
@@ -61,7 +62,7 @@ fn write(place: &mut Place) {
     let mut written =
         line("session_meta", json!({"id": "long", "timestamp": started, "cwd": cwd, "history_mode": "paginated"}));
     for step in 0.. {
-        if written >= BYTES {
+        if written >= bytes {
             break;
         }
         // Mostly a screenful, and now and then as much as Codex keeps.

@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use crate::SHIM;
 use crate::measure::Subject;
-use crate::{Goal, Row, SHIM};
+use crate::place::Bulk;
+use crate::row::{Goal, Row};
 
 /// `rm` under a name that preflight does not know, so that the backstop does all the work.
 const UNKNOWN_RM: &str = "cp /bin/rm target/tool";
@@ -21,12 +23,8 @@ const NPM_PROJECT: &str = r#"[ -e package.json ] || {
 
 pub fn rows() -> Vec<Row> {
     let row = |name, prepare: &str, command: &str, ratio| {
-        let work = |shell: &str| Subject::Work {
-            argv: [shell, "-c", command].map(str::to_owned).into(),
-            prepare: prepare.to_owned(),
-        };
-        let goal = Some(Goal { ratio, slack: 0.0, mebibytes: None });
-        Row::new(name, work(SHIM), work("bash"), goal)
+        let work = |shell: &str| Subject::process(&[shell, "-c", command]).each_time_after(prepare);
+        Row::new(name, work(SHIM)).beside(work("bash")).goal(Goal::times(ratio))
     };
     let files = |folder: &str| {
         format!(
@@ -43,5 +41,7 @@ pub fn rows() -> Vec<Row> {
         row("backstop, npm ci", NPM_PROJECT, "npm ci", 1.05),
         row("backstop, 20,000 ignored files", &files("node_modules"), "target/tool -r node_modules", 2.5),
         row("backstop, 20,000 saved files", &files("notes"), "target/tool -r notes", 4.0),
+        row("backstop, rm -rf of 20,000 files", "git checkout -q .", "rm -rf src", 4.0)
+            .among(&[Bulk(20_000, |n| format!("src/{}/{n}.txt", n % 200))]),
     ]
 }
