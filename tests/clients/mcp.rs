@@ -133,6 +133,23 @@ fn commands_get_the_environment_that_codex_would_give_them() {
 }
 
 #[test]
+fn a_check_goes_by_codexs_environment_as_it_is_now() {
+    codex_jail().run(|| {
+        let policy = "[shell_environment_policy]\nset = { ADDED = \"/home/dev/Documents\" }";
+        let check = |command: &str| Step::mcp("preflight", json!({"command": command}));
+        let steps = [
+            check("ls"),
+            check("rm -r $ADDED"),
+            Step::shell("sed -i s/Documents/.cache/ ~/.codex/config.toml"),
+            check("rm -r $ADDED"),
+        ];
+        let outcomes = Codex::configured(&format!("{SERVER}{policy}")).exec("danger-full-access", steps);
+        let decisions = [0, 1, 3].map(|step| &outcomes[step].value["structuredContent"]["decision"]);
+        assert_eq!(decisions, ["ALLOWED", "BLOCKED", "ALLOWED"]);
+    });
+}
+
+#[test]
 fn a_time_out_ends_what_runs_in_the_sandbox() {
     codex_jail().run(|| {
         let codex = Codex::configured(SERVER);

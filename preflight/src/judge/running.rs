@@ -224,6 +224,16 @@ impl<'a> Watch<'a> {
 
     /// Rules on what is at the resolved `path`. Where nothing is, the operation fails by itself.
     pub fn rule(&mut self, path: &Path, touch: Touch, actor: &dyn Actor) -> Ruling {
+        self.ruling(path, touch, actor, false)
+    }
+
+    /// The same for a deletion, but any tracked file gets `SaveIfPossible`, since telling an edited one can mean reading
+    /// it. If that save fails, ask [`Self::is_edited`].
+    pub fn rule_on_deletion(&mut self, path: &Path, actor: &dyn Actor) -> Ruling {
+        self.ruling(path, Touch::Delete, actor, true)
+    }
+
+    fn ruling(&mut self, path: &Path, touch: Touch, actor: &dyn Actor, is_hurried: bool) -> Ruling {
         let (folder, site) = self.locate(path);
         if let Some(rule) = self.broken_rule(path, &site, Some(touch), false, actor) {
             return Ruling::Refuse(rule);
@@ -279,10 +289,7 @@ impl<'a> Watch<'a> {
                 Kind::Dir if self.is_expendable(path, true) => Ruling::Go,
                 Kind::Dir if touch == Touch::Delete => Ruling::SaveIfPossible,
                 Kind::Dir => Ruling::Save,
-                // It is saved whether or not it was edited. Finding out can mean reading it: see `is_edited`.
-                _ if touch == Touch::Delete && !self.is_git(actor) && is_tracked(footing, path) => {
-                    Ruling::SaveIfPossible
-                }
+                _ if is_hurried && !self.is_git(actor) && is_tracked(footing, path) => Ruling::SaveIfPossible,
                 _ => match self.by_stake(footing, path, kind) {
                     Ruling::SaveIfPossible if self.is_unwatched_git(actor) && !is_only_staged(footing, path) => {
                         match (zone, footing.repo()) {

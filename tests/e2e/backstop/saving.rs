@@ -176,6 +176,17 @@ fn what_cannot_be_saved_is_not_destroyed() {
 }
 
 #[test]
+fn a_tracked_file_that_cannot_be_saved_is_deleted_only_if_git_has_it() {
+    jailed(|| {
+        set_policy("[undo]\nmax_megabytes = 1\n");
+        // With a second name, each would have to be copied.
+        let make = "yes | head -c 3000000 | tee same > changed; git add same changed; git commit -qm Large; echo more >> changed; ln same changed target/";
+        assert!(std::process::Command::new("bash").args(["-c", make]).status().unwrap().success());
+        assert_acts(&[("delete same", "ok"), ("delete changed", DENIED)]);
+    });
+}
+
+#[test]
 fn random_destruction_is_undone() {
     jailed(|| {
         let knob = |name| std::env::var(name).ok().map(|value| value.parse::<u64>().unwrap());

@@ -15,7 +15,7 @@ use crate::sys::seccomp::Answer;
 impl Supervisor<'_> {
     pub(super) fn remove(&mut self, program: &Program, name: Name, is_dir: bool) -> Handled {
         let path = program.locate(name)?;
-        let ruling = self.watch.rule(&path, Touch::Delete, program);
+        let ruling = self.watch.rule_on_deletion(&path, program);
         // Programs try both calls, and try folders that are not empty. That is no loss to save or refuse.
         if ruling != Ruling::Go && (is_dir || ruling != Ruling::Save) {
             look(&path).map_or(Ok(()), |there| can_replace(is_dir, &path, &there))?;
