@@ -32,7 +32,7 @@ pub use log::{Change, Damage, Filter, Follower, Limits, Log, Problem, Records, V
 pub use places::Places;
 pub use protection::{Backstop, Protection, Refused, Snapshot};
 pub use record::Record;
-pub use redact::{MARK as REDACTED, redact};
+pub use redact::{MARK as REDACTED, is_secret_variable, redact};
 pub use session::Session;
 pub use session_rules::{ApprovedMission, RulesFile, SessionRules, workspace_key};
 pub use signing::{Key, Purpose, Signature};

@@ -34,7 +34,7 @@ pub use effect::Change;
 pub use eval::{Account, Hindsight, Invocation};
 pub use foresight::{Arrangement, AtStake, Foresight};
 pub use judge::{Actor, KEYS_FOLDER, Launch, Ruling, SAVED_FOLDER, SEALED_PREFIX, Touch, Watch, without_seals};
-pub use judge::{is_by_product, may_be_secret};
+pub use judge::{CONTRACT_RULE, Ground, Surveyor, is_by_product, may_be_secret};
 pub use limits::MAX_COMMAND_BYTES;
 pub use needs::{Leeway, Need};
 pub use outline::Outline;

@@ -106,6 +106,8 @@ pub enum Fault {
     CallerRules,
     /// A worker or a subagent may not be started as it was asked for.
     Delegation,
+    /// The contract that binds the run does not allow it.
+    Contract,
     /// A panic, or another failure inside the guard.
     Internal,
 }
@@ -136,6 +138,7 @@ impl Verdict {
             Fault::Unsaved => "unsaved",
             Fault::CallerRules => "caller-rules",
             Fault::Delegation => "delegation",
+            Fault::Contract => "contract",
             Fault::Internal => "internal",
         };
         Self::from_findings(vec![crate::judge::fault_finding(rule, &cause.to_string())])

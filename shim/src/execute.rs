@@ -86,6 +86,9 @@ impl Runner {
                 Err(fault) => return Err(io::Error::other(fault)),
             },
         };
+        if protection.backstop == Backstop::None && crate::enclosure::is_bound() {
+            return Err(io::Error::other(format!("a contract needs the backstop, which is {protection}")));
+        }
         let covered = brief.charge.as_ref().map(|charge| backstop::with_snapshot(&protection, charge, &brief.caller));
         let running = match keeper {
             Some(keeper) => Running { child: keeper.shell(), signals, keeper: Some(keeper) },

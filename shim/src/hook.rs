@@ -8,6 +8,7 @@ use groundstop_evidence::{Layer, Places, RecordId, Session, Store, Tickets};
 use groundstop_preflight::{Action, Fault, MAX_COMMAND_BYTES, Shell};
 
 use crate::approve::prompt;
+use crate::enclosure::{Enclosure, Question};
 use crate::gate::{self, Admission, Caller};
 use crate::relay::Channel;
 
@@ -71,6 +72,9 @@ fn decide<P: Protocol>(
         // Nothing can be blocked here. If the state folder is at fault, the first call is refused with the cause.
         Ok(event) => {
             follow_session(&caller, &message, &event).ok();
+            if let Some(run) = Enclosure::find().filter(|_| message.moment().is_some()) {
+                run.ask(&Question::Hooked).ok();
+            }
             if matches!(event, Event::SessionStarted | Event::SessionResumed) {
                 open_for_unannounced(&caller, &message);
             }
@@ -135,6 +139,9 @@ fn judge(caller: Caller<'_>, message: &impl Message, call: &Call<'_>) -> Option<
     {
         let cause = format!("the log's folder cannot keep the session: {error}");
         return refusal(&gate::refuse(&caller, call.text, Fault::Evidence, cause));
+    }
+    if let Some(Err(cause)) = Enclosure::find().map(|run| run.announce(call, || gate::judge(&caller, &action))) {
+        return refusal(&gate::refuse(&caller, call.text, Fault::Contract, cause));
     }
     let admission = gate::admit(&caller, &action);
     if !admission.is_blocked() {

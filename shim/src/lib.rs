@@ -3,6 +3,7 @@
 pub mod admitted;
 pub mod approve;
 pub mod backstop;
+pub mod enclosure;
 mod execute;
 pub mod gate;
 pub mod hook;

@@ -108,7 +108,7 @@ impl Message for HookMessage {
     }
 
     fn is_routed(&self) -> bool {
-        self.home.route_folder().is_dir()
+        env::var_os(crate::route::RUN_VARIABLE).is_some() || self.home.route_folder().is_dir()
     }
 }
 

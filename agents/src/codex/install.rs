@@ -17,7 +17,7 @@ const SERVER_VARIABLES: [&str; 2] = [Home::VARIABLE, "SSH_AUTH_SOCK"];
 /// The second is the older name.
 pub(super) const HOOK_SWITCHES: [[&str; 2]; 2] = [["features", "hooks"], ["features", "codex_hooks"]];
 pub(super) const TTY_SWITCH: [&str; 2] = ["features", "unified_exec_tty"];
-const INCLUDE_ONLY: [&str; 2] = [ENVIRONMENT_POLICY, "include_only"];
+pub(super) const INCLUDE_ONLY: [&str; 2] = [ENVIRONMENT_POLICY, "include_only"];
 const FILE_NAMES: [&str; 2] = ["config.toml", "hooks.json"];
 
 /// The texts of [`FILE_NAMES`].
@@ -96,7 +96,7 @@ fn edit(plan: &mut Plan, home: &Home, before: Texts, after: Texts) {
 }
 
 /// `exec` makes the hook Codex's own child, which is how the relay knows when Codex has gone.
-fn hook_command(guard: &Guard) -> Result<String, Error> {
+pub(super) fn hook_command(guard: &Guard) -> Result<String, Error> {
     let pins = guard.assignments()?;
     let program = shell_words::quote(as_text(&guard.groundstop)?);
     Ok(format!("{pins} {SHELL_VARIABLE}=\"$0\" exec {program}{COMMAND_ENDING}"))

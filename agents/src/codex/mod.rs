@@ -4,6 +4,7 @@ mod config;
 mod diagnose;
 mod environment;
 pub mod exec;
+pub mod guarded;
 mod hook;
 mod install;
 mod receipt;

@@ -16,7 +16,15 @@ const FOLDER_VARIABLE: &str = "GROUNDSTOP_ROUTE";
 /// Set for the shim: the id of the process that stands for the tool call, a space, and the call's id.
 pub const CALL_VARIABLE: &str = "GROUNDSTOP_CALL";
 
+/// Set for the hook and the shim within `groundstop run`: that run's folder.
+pub const RUN_VARIABLE: &str = "GROUNDSTOP_RUN";
+/// How the script begins in which Codex wraps a command. The route lets it pass, and takes the command from it.
+pub const WRAPPER_START: &str = "__CODEX_SNAPSHOT_";
+
 pub(crate) const PROGRAMS: &str = "bin";
+/// Under a contract, this is mounted over `sh`, and that at the next.
+pub(crate) const SH_STAND_IN: &str = "stand-in";
+pub(crate) const REAL_SH: &str = "sh";
 const BASH_ENV: &str = "bash_env";
 const TERMINAL: &str = "terminal.sh";
 pub(crate) const VARIABLES: [&str; 3] = ["BASH_ENV", "ZDOTDIR", "SHLVL"];
@@ -45,6 +53,16 @@ pub(crate) struct Route<'a> {
 
 impl Route<'_> {
     pub fn files(&self) -> Result<Vec<(PathBuf, String)>, Error> {
+        self.files_from(&FILES, "")
+    }
+
+    /// The same for one run. `start` is shell text for the top of each.
+    pub fn files_for_run(&self, start: &str, bash: &str) -> Result<Vec<(PathBuf, String)>, Error> {
+        let first = format!("#!{bash} -p\n");
+        self.files_from(&[&FILES[..], &[(SH_STAND_IN, &first, include_str!("sh.bash"))]].concat(), start)
+    }
+
+    fn files_from(&self, files: &[(&str, &str, &str)], start: &str) -> Result<Vec<(PathBuf, String)>, Error> {
         let terminal = self.folder.join(TERMINAL);
         let settings = [
             ("shim", as_text(&self.guard.shim)?),
@@ -58,8 +76,8 @@ impl Route<'_> {
         let settings = settings.map(|(name, value)| assignment(name, value)).concat();
         let users: String = self.users.iter().map(|(name, value)| assignment(name, value)).collect();
         let top = format!("# Written by `groundstop install`.\n{settings}_groundstop_configured() {{\n{users}:\n}}\n");
-        let text = |first: &str, own: &str| [first, &top, SHARED, own].concat();
-        Ok(FILES.iter().map(|&(name, first, own)| (self.folder.join(name), text(first, own))).collect())
+        let text = |first: &str, own: &str| [first, start, &top, SHARED, own].concat();
+        Ok(files.iter().map(|&(name, first, own)| (self.folder.join(name), text(first, own))).collect())
     }
 }
 

@@ -43,6 +43,14 @@ pub struct Guard {
     pub strict: bool,
 }
 
+pub fn shim_beside(groundstop: &Path) -> Result<PathBuf, String> {
+    let shim = groundstop.with_file_name("groundstop-sh");
+    if !shim.is_file() {
+        return Err(format!("{} is missing: the two binaries must be in one folder", shim.display()));
+    }
+    Ok(shim)
+}
+
 impl Guard {
     /// The variables that make every layer use the same log and policy.
     pub(crate) fn pins(&self) -> Result<[(&'static str, &str); 2], Error> {

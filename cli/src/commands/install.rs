@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
-use groundstop_agents::setup::{Change, Guard, Plan};
+use groundstop_agents::setup::{Change, Guard, Plan, shim_beside};
 use groundstop_agents::{client, codex, shell};
 use groundstop_evidence::Places;
 use groundstop_policies::Policy;
@@ -88,14 +88,6 @@ pub fn uninstall(args: &Args) -> ExitCode {
 fn guard(places: Places) -> Result<Guard, Box<dyn Error>> {
     let groundstop = lasting_path()?;
     Ok(Guard { shim: shim_beside(&groundstop)?, groundstop, strict: users_policy(&places)?.strict, places })
-}
-
-fn shim_beside(groundstop: &Path) -> Result<PathBuf, Box<dyn Error>> {
-    let shim = groundstop.with_file_name("groundstop-sh");
-    if !shim.is_file() {
-        return Err(format!("{} is missing: the two binaries must be in one folder", shim.display()).into());
-    }
-    Ok(shim)
 }
 
 /// Without any project's rules, since an agent's settings hold for all projects.

@@ -30,6 +30,15 @@ pub fn redact(text: &str) -> String {
     text
 }
 
+/// Whether a variable's name or its value says that it holds a secret.
+pub fn is_secret_variable(name: &str, value: &str) -> bool {
+    // In text these also name other things, but a variable that ends so rarely does.
+    let last_word = name.rsplit('_').next().unwrap_or_default().to_ascii_lowercase();
+    let is_key = ["key", "pat", "auth", "credentials"].contains(&last_word.as_str()) && !value.starts_with(['/', '~']);
+    let is_named = names::classify(name).is_some_and(|kind| is_key || kind.may_hold(value));
+    !value.is_empty() && (is_named || !scan::secrets(value).is_empty())
+}
+
 impl Entry {
     /// The entry as it may be stored: no secrets, and of a bounded size.
     pub(crate) fn redacted(&self, state_dir: &Path) -> Self {

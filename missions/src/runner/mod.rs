@@ -1,7 +1,7 @@
 //! Asks the user's Codex one question: fresh, ephemeral and read-only, in an empty place, with none of their tools
 //! or instructions.
 
-mod process;
+pub(crate) mod process;
 pub mod process_tree;
 
 use std::fs::Permissions;
@@ -169,7 +169,7 @@ async fn converse(
             }
             Event::Completed(used) => usage = Some(used),
             Event::Complaint(text) => complaints.add(&text),
-            Event::Other => {}
+            Event::Thread(_) | Event::Other => {}
         }
         Ok(())
     });
@@ -185,15 +185,15 @@ async fn converse(
 
 /// The last few, since a cause can take several lines.
 #[derive(Default)]
-struct Complaints(Vec<String>);
+pub(crate) struct Complaints(Vec<String>);
 
 impl Complaints {
-    fn add(&mut self, text: &str) {
+    pub fn add(&mut self, text: &str) {
         self.0.drain(..self.0.len().saturating_sub(3));
         self.0.push(quoted(text));
     }
 
-    fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         if self.0.is_empty() { "it ended without saying why".to_owned() } else { self.0.join(" ") }
     }
 }

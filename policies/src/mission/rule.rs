@@ -53,6 +53,8 @@ pub enum RuleKind {
     NoDeletion(PathSet),
     /// The set is the writable scope. The rest of the workspace falls under the rule.
     OutsideScope(PathSet),
+    /// The set is a contract's writable scope. All else falls under the rule, outside the workspace too.
+    OutsideContract(PathSet),
     ForbiddenCommand {
         command: String,
     },
@@ -98,7 +100,7 @@ impl fmt::Display for RuleKind {
             Self::Frozen(set) => write!(out, "frozen: {set}"),
             Self::NoDirectEdits(set) => write!(out, "no direct edits: {set}"),
             Self::NoDeletion(set) => write!(out, "no deletion: {set}"),
-            Self::OutsideScope(set) => write!(out, "writable: only {set}"),
+            Self::OutsideScope(set) | Self::OutsideContract(set) => write!(out, "writable: only {set}"),
             Self::ForbiddenCommand { command } => write!(out, "forbidden: {command}"),
             Self::OwnerReview { .. } if self.flags_nothing() => write!(out, "flags nothing"),
             Self::OwnerReview { owners, .. } => write!(out, "review by {}", owners.join(", ")),
@@ -114,6 +116,7 @@ impl RuleKind {
             | Self::NoDirectEdits(set)
             | Self::NoDeletion(set)
             | Self::OutsideScope(set)
+            | Self::OutsideContract(set)
             | Self::Unchecked(set) => Some(set),
             Self::ForbiddenCommand { .. } | Self::OwnerReview { .. } => None,
         }
@@ -154,6 +157,7 @@ impl MissionRule {
             (RuleKind::OutsideScope(scope), Subject::Path(path, _)) => {
                 paths::start(path).is_empty() && !scope.contains(path)
             }
+            (RuleKind::OutsideContract(scope), Subject::Path(path, _)) => !scope.contains(path),
             (RuleKind::OwnerReview { pattern, .. }, Subject::Path(path, _)) => paths::is_owned(pattern, path),
             (RuleKind::ForbiddenCommand { command }, Subject::Command(words)) => command::matches(command, words),
             _ => false,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use groundstop_policies::{MissionRule, PathChange, PathSet, RuleKind, Subject};
 
+use super::contract::CONTRACT_RULE;
 use super::names::Name;
 use super::places::Zone;
 use super::{Judge, Objection};
@@ -145,6 +146,9 @@ impl Judge<'_> {
             Ok(rules) => rules,
             Err(cause) => return Some(objection("broken-policy", cause.clone())),
         };
+        if let Some(detail) = rules.iter().find_map(|rule| self.contract_breach(rule, attempt)) {
+            return Some(objection(CONTRACT_RULE, detail));
+        }
         let names = self.names_of(attempt.path, rules);
         let broken = rules.iter().find(|rule| {
             let mut covered = names.iter().filter(|name| rule.covers(Subject::Path(name, attempt.change)));
@@ -217,7 +221,8 @@ impl Judge<'_> {
         let has_worktrees = root.join(".git").is_file() || root.join(".git/worktrees").exists();
         let repo = has_worktrees.then(|| self.repos.around(root)).flatten();
         let worktrees = repo.iter().flat_map(|repo| repo.linked_worktrees()).filter(|top| !root.starts_with(top));
-        let sets = rules.iter().filter_map(|rule| rule.kind.paths()).filter(|set| set.paths.len() <= MAX_LINKED);
+        let rules = rules.iter().filter(|rule| !matches!(rule.kind, RuleKind::OutsideContract(_)));
+        let sets = rules.filter_map(|rule| rule.kind.paths()).filter(|set| set.paths.len() <= MAX_LINKED);
         let linked = sets.flat_map(|set| &set.paths).filter_map(|pattern| {
             let plain: Vec<_> = pattern.split('/').take_while(|name| !name.contains(['*', '?'])).collect();
             let name = plain.join("/");
@@ -247,7 +252,7 @@ impl Judge<'_> {
             || self.is_ignored(path, is_dir) && !Name::of(path, is_dir).is_in(&self.context.policy.files.precious)
     }
 
-    fn is_ignored(&self, path: &Path, is_dir: bool) -> bool {
+    pub(super) fn is_ignored(&self, path: &Path, is_dir: bool) -> bool {
         let is_tracked = |repo: &crate::repo::Repo| {
             matches!(repo.file_state(path), crate::repo::FileState::Clean | crate::repo::FileState::Edited)
         };

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use groundstop_policies::PathChange;
 
+use super::contract::CONTRACT_RULE;
 use super::mission::Attempt;
 use super::{Actor, Judge, Objection, Touch};
 use crate::pattern;
@@ -14,7 +15,7 @@ use crate::programs::is_named;
 const CHECKING_OUT: [&str; 11] =
     ["switch", "checkout", "pull", "merge", "rebase", "reset", "stash", "bisect", "worktree", "clone", "submodule"];
 /// What `sed -i`, `perl -i`, cargo, rsync and editors call a file or folder before they rename it.
-const DRAFTS: [&str; 10] =
+pub(super) const DRAFTS: [&str; 10] =
     ["sed??????", "XX??????", "target??????", ".*.??????", "tmp*", ".tmp*", "*.tmp", "*.tmp.*", "*~", ".*.sw?"];
 
 impl Judge<'_> {
@@ -40,7 +41,7 @@ impl Judge<'_> {
         let change = if is_removal { PathChange::Delete } else { PathChange::Write };
         let attempt = Attempt { path, change, is_dir, is_draft };
         let objection = if is_removal { self.breach_at_or_below(attempt) } else { self.breach(attempt) }?;
-        let is_git = is_named(&self.context.policy.backstop.git, actor.name());
+        let is_git = objection.rule != CONTRACT_RULE && is_named(&self.context.policy.backstop.git, actor.name());
         // Git rewrites a file by deleting it first.
         (!(is_git && (objection.rule == "mission-deletion" || is_checking_out(actor)))).then_some(objection)
     }

@@ -1,5 +1,6 @@
 //! Judges each effect, in this one place, by where it lands and whether it can be had back.
 
+mod contract;
 mod elsewhere;
 mod findings;
 mod keeping;
@@ -18,6 +19,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use contract::{CONTRACT_RULE, Ground, Surveyor};
 pub use elsewhere::{Elsewhere, Volume};
 pub use findings::{Findings, fault_finding};
 use loss::Loss;

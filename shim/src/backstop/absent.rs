@@ -59,3 +59,13 @@ pub(crate) fn start(
 ) -> io::Result<(Option<Keeper>, Protection)> {
     Ok((None, probe(context.policy)))
 }
+
+pub fn cover_files(_: &mut Command, _: &[(std::path::PathBuf, std::path::PathBuf)]) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn end_with_this_process(_: &mut Command) {}
+
+pub fn see_sockets() -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

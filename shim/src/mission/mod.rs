@@ -16,6 +16,7 @@ use groundstop_preflight::Workspace;
 pub(crate) use hook::follow;
 
 use crate::approve::Person;
+use crate::enclosure::Enclosure;
 use crate::gate::{self, Caller};
 
 /// How rules are drawn from text. The crate that knows is above this one, so each binary hands it in as it starts.
@@ -78,6 +79,15 @@ impl Rulebook for Book {
     }
 
     fn on_paths(&self) -> Result<Vec<MissionRule>, String> {
+        let mut rules = self.users_on_paths()?;
+        // It is not kept with the session, where a prompt could lift it.
+        rules.extend(Enclosure::find().map_or(Ok(None), Enclosure::rule)?);
+        Ok(rules)
+    }
+}
+
+impl Book {
+    fn users_on_paths(&self) -> Result<Vec<MissionRule>, String> {
         /// Without a session, the rules stay as this process first found them.
         static FIRST: Mutex<Option<(PathBuf, Vec<MissionRule>)>> = Mutex::new(None);
         if let Some(rules) = self.stored()? {

@@ -26,8 +26,8 @@ pub use server::serve;
 pub const MAX_MESSAGE_BYTES: usize = 8 << 20;
 
 const FOLDER: &str = "relay";
-const REQUESTS: &str = "requests";
-const REPLIES: &str = "replies";
+pub(crate) const REQUESTS: &str = "requests";
+pub(crate) const REPLIES: &str = "replies";
 /// The hook's list of the calls that it let through. A sandbox cannot write it, so the server can believe it.
 const RELEASED: &str = "released";
 
@@ -40,10 +40,10 @@ pub struct Channel {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Envelope<T> {
+pub(crate) struct Envelope<T> {
     /// Tells the answer from one that an earlier sender left unread.
-    nonce: RecordId,
-    body: T,
+    pub nonce: RecordId,
+    pub body: T,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,6 +60,11 @@ impl Channel {
     pub fn new(places: &Places, agent: &str, session: &str) -> Self {
         let folder = places.state_dir.join(FOLDER).join(Session::key(agent, session));
         Self { agent: agent.to_owned(), session: session.to_owned(), folder }
+    }
+
+    /// Two FIFOs in `folder`, for a server of another kind.
+    pub(crate) fn at(folder: PathBuf) -> Self {
+        Self { agent: String::new(), session: String::new(), folder }
     }
 
     /// Never blocks, in opening or in use.

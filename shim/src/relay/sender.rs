@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use groundstop_evidence::{Claim, Entry, RecordId};
 use rustix::event::PollFlags;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::{Channel, Envelope, MAX_MESSAGE_BYTES, REPLIES, REQUESTS, Reply, Request, wait_for};
 use crate::gate::Relay;
@@ -33,14 +35,14 @@ impl Relay for Channel {
 
 impl Channel {
     fn ask(&self, request: &Request<&Entry, &Errand>) -> io::Result<()> {
-        self.exchange(request).map_err(|error| {
+        self.exchange(request).and_then(|reply: Reply| reply.map_err(io::Error::other)).map_err(|error| {
             let no_server = error.raw_os_error() == Some(libc::ENXIO)
                 || matches!(error.kind(), ErrorKind::NotFound | ErrorKind::BrokenPipe | ErrorKind::UnexpectedEof);
             if no_server { io::Error::other(NOT_RUNNING) } else { error }
         })
     }
 
-    fn exchange(&self, body: &Request<&Entry, &Errand>) -> io::Result<()> {
+    pub(crate) fn exchange<R: DeserializeOwned>(&self, body: &impl Serialize) -> io::Result<R> {
         let deadline = Deadline(Instant::now() + PATIENCE);
         let nonce = RecordId::random();
         // The first newline ends whatever a sender that was killed left half written.
@@ -55,8 +57,8 @@ impl Channel {
         let mut replies = BufReader::new(self.open(REPLIES, File::options().read(true))?);
         write_all(&requests, &message, deadline)?;
         loop {
-            match serde_json::from_slice::<Envelope<Reply>>(&read_line(&mut replies, deadline)?) {
-                Ok(reply) if reply.nonce == nonce => return reply.body.map_err(io::Error::other),
+            match serde_json::from_slice::<Envelope<R>>(&read_line(&mut replies, deadline)?) {
+                Ok(reply) if reply.nonce == nonce => return Ok(reply.body),
                 _ => drop(deadline.left()?),
             }
         }

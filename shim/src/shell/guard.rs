@@ -18,6 +18,7 @@ use super::invocation::Invocation;
 use super::link::{Link, Request};
 use super::say;
 use crate::backstop::{self, Brief, Order, Orders};
+use crate::enclosure;
 use crate::execute::{Ended, Runner, Running};
 use crate::gate::{self, Admission, Caller};
 use crate::origin::Origin;
@@ -139,6 +140,8 @@ impl Guard {
             Purpose::Commands(needs) => needs.clone(),
         };
         needs.extend(charge.iter().flat_map(|charge| charge.needs.clone()));
+        // A contract makes room for no program.
+        needs.retain(|_| !enclosure::is_bound());
         let brief = Brief { caller: self.origin.caller(), charge, needs };
         let (running, protection) = self.runner.start_watched(command, inheritance, &brief)?;
         // Each line of a shell inside a guarded command is a command of its own, to the keeper as in the log.

@@ -20,9 +20,10 @@ use groundstop_preflight::{Fault, ShellInput};
 
 use self::guard::Guard;
 use self::invocation::Invocation;
+use crate::enclosure::Enclosure;
 use crate::execute::{Runner, terminal};
-use crate::gate;
 use crate::origin::Origin;
+use crate::{backstop, gate};
 
 /// The exit status of a command that was refused.
 const BLOCKED: i32 = 126;
@@ -30,7 +31,11 @@ const BLOCKED: i32 = 126;
 /// Runs the shim with a process's whole argument list, and returns its exit code.
 pub fn main(argv: Vec<OsString>) -> i32 {
     let runner = Runner::new();
-    let cause = match panic::catch_unwind(|| run(runner, Invocation::read(&argv))) {
+    let enclosed = || match Enclosure::find().filter(|_| !backstop::is_inherited()) {
+        Some(enclosure) => enclosure.around(&argv, || run(runner, Invocation::read(&argv))),
+        None => run(runner, Invocation::read(&argv)),
+    };
+    let cause = match panic::catch_unwind(enclosed) {
         Ok(Ok(code)) => return code,
         Ok(Err(error)) => error.to_string(),
         Err(_) => "the guard panicked".to_owned(),
@@ -68,6 +73,6 @@ fn run(runner: Runner, invocation: Invocation) -> io::Result<i32> {
 }
 
 /// Writes a line to standard error in one piece. Nobody may be reading.
-fn say(message: impl Display) {
+pub(crate) fn say(message: impl Display) {
     io::stderr().write_all(format!("{message}\n").as_bytes()).ok();
 }

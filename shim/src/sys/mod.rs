@@ -6,9 +6,13 @@ pub(crate) mod landlock;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(crate) mod lease;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) mod namespace;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(crate) mod process;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(crate) mod seccomp;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) mod socket;
 
 use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::io;
@@ -222,4 +226,10 @@ pub(crate) fn prepare_child(command: &mut Command, held: &HeldSignals, dispositi
 pub(crate) fn die_after(seconds: u32) {
     // SAFETY: it only sets a timer.
     unsafe { libc::alarm(seconds) };
+}
+
+/// Sets or removes one of this process's variables. It must have no other thread yet.
+pub(crate) fn set_variable(name: &str, value: Option<&str>) {
+    // SAFETY: no other thread reads the environment.
+    unsafe { value.map_or_else(|| std::env::remove_var(name), |value| std::env::set_var(name, value)) }
 }

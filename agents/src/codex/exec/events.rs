@@ -6,13 +6,15 @@ use serde_json::Value;
 /// A call of a tool that was not offered makes no event. Only these two parts of Codex's log show it.
 pub(super) const LOG_FILTER: &str = "off,codex_core::tools::router=error,codex_core::stream_events_utils=debug";
 /// Events tell of tokens only when the turn has ended. This part of the log does after each response.
-pub(super) const USAGE_FILTER: &str = "codex_otel.trace_safe=info";
+pub const USAGE_FILTER: &str = "codex_otel.trace_safe=info";
 const TELEMETRY: &str = " codex_otel.trace_safe: ";
 const REFUSED_CALL: &str = " codex_core::tools::router: ";
 const OUTPUT: &str = " codex_core::stream_events_utils: ";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Event {
+    /// The thread has this id.
+    Thread(String),
     /// The model said this. Its last message is its answer.
     Message(String),
     /// The model used a tool, or tried to. An item of a kind that is not known counts as one.
@@ -60,7 +62,8 @@ impl Event {
         let event: Value = serde_json::from_slice(line).ok()?;
         let text = |value: &Value| value.as_str().map(str::to_owned);
         Some(match event["type"].as_str()? {
-            "thread.started" | "turn.started" => Self::Other,
+            "thread.started" => text(&event["thread_id"]).map_or(Self::Other, Self::Thread),
+            "turn.started" => Self::Other,
             "turn.completed" => Self::Completed(Usage::deserialize(&event["usage"]).ok()?),
             "turn.failed" => Self::Failed(text(&event["error"]["message"])?),
             "error" => Self::Complaint(text(&event["message"])?),
@@ -73,6 +76,23 @@ impl Event {
             },
             _ => return None,
         })
+    }
+
+    /// The call of any thread that a line of standard error tells of, if it does.
+    pub fn call_in_log(line: &str) -> Option<Self> {
+        let fields = line.split_once(TELEMETRY)?.1.strip_prefix("event.name=\"codex.tool_call_received\" ")?;
+        let field = |name: &str| fields.split(' ').find_map(|it| Some(it.strip_prefix(name)?.trim_matches('"')));
+        Some(match field("tool_namespace=").and_then(|space| space.strip_prefix("mcp__")) {
+            Some(server) => Self::ServerCall(server.to_owned()),
+            None => Self::Tool(field("tool_name=")?.to_owned()),
+        })
+    }
+
+    /// The id of a call whose command has been started, if the line tells of one.
+    pub fn command_in_log(line: &str) -> Option<&str> {
+        let fields = line.split_once(TELEMETRY)?.1.strip_prefix("event.name=\"codex.tool_result\" ")?;
+        let field = |name: &str| fields.split(' ').find_map(|it| it.strip_prefix(name));
+        field("call_id=").filter(|_| field("tool_name=") == Some("exec_command") && field("success=") == Some("true"))
     }
 
     /// A line of standard error.

@@ -1,6 +1,6 @@
 //! One `codex exec` that knows nothing of its user but their sign-in, model and provider.
 
-mod events;
+pub(super) mod events;
 mod server;
 mod settings;
 
@@ -21,7 +21,7 @@ const SIGN_IN: &str = "auth.json";
 /// Codex holds this while it refreshes a token, which can be done only once.
 const SIGN_IN_LOCK: &str = "auth.lock";
 /// Codex reads variables from this, such as a provider's key.
-const VARIABLES: &str = ".env";
+pub(super) const VARIABLES: &str = ".env";
 /// Codex's other variables belong to the session that we may have been started in, or send its state elsewhere.
 const PASSED_ON: [&str; 7] = [
     "CODEX_API_KEY",
@@ -147,10 +147,13 @@ impl<'a> Place<'a> {
 
 /// Codex lets its `.env` override the environment. With these, that would hide calls of tools or bring back skills.
 fn overridden(variables: &str) -> Option<&str> {
+    names_in(variables).find(|name| ["RUST_LOG", "HOME"].contains(name))
+}
+
+/// The variables that the text of a `.env` sets.
+pub(super) fn names_in(variables: &str) -> impl Iterator<Item = &str> {
     let lines = variables.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim_start().starts_with('#'));
-    lines
-        .filter_map(|line| line.split_once('=')?.0.split_whitespace().last())
-        .find(|name| ["RUST_LOG", "HOME"].contains(name))
+    lines.filter_map(|line| line.split_once('=')?.0.split_whitespace().last())
 }
 
 /// Some tools come with the model, and no setting switches them off.

@@ -40,7 +40,7 @@ pub(super) const TRAPS: &[(c_long, When)] = &[
     (libc::SYS_truncate, When::Always),
     (libc::SYS_ftruncate, When::Always),
     (libc::SYS_fallocate, When::AnyBit { arg: 1, bits: !(libc::FALLOC_FL_KEEP_SIZE as u32) }),
-    // Reading a file is never trapped. Saved files and keys are safe because their names cannot be listed.
+    // Reading a file is not trapped here. Saved files and keys are safe because their names cannot be listed.
     (libc::SYS_getdents64, When::Always),
     (libc::SYS_mount, When::Always),
     (libc::SYS_landlock_restrict_self, When::Unless { arg: 2, value: OWN_CALL }),
@@ -67,6 +67,25 @@ pub(super) const TRAPS: &[(c_long, When)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_mknod, When::Always),
 ];
+/// Within `groundstop run` these are trapped too: reading, changing a file's mode or times, and the network.
+pub(super) const RUN_TRAPS: &[(c_long, When)] = &[
+    (libc::SYS_openat, When::Always),
+    (libc::SYS_fchmod, When::Always),
+    (libc::SYS_fchmodat, When::Always),
+    (FCHMODAT2, When::Always),
+    (libc::SYS_utimensat, When::Always),
+    (libc::SYS_socket, When::Always),
+    (libc::SYS_connect, When::Always),
+    (libc::SYS_listen, When::Always),
+    (libc::SYS_sendto, When::Unless { arg: 5, value: 0 }),
+    (libc::SYS_sendmsg, When::Always),
+    (libc::SYS_sendmmsg, When::Always),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_open, When::Always),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_chmod, When::Always),
+];
+pub(super) const FCHMODAT2: c_long = 452;
 /// The libc crate does not name it for every ARM64 target.
 const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 

@@ -23,6 +23,7 @@ use super::supervisor::Supervisor;
 use super::wall::Wall;
 use super::{Report, confine, receive, send};
 use crate::backstop::{Brief, Order};
+use crate::enclosure::Enclosure;
 use crate::sys::seccomp::Listener;
 use crate::sys::{self, process};
 
@@ -118,7 +119,7 @@ fn start_shell(
     let (news, writer) = io::pipe()?;
     // Until the exec, the child must make no call that is trapped: nobody would answer.
     let shell = process::fork_sharing_descriptors(|| {
-        let confined = confine(wall, keeps_privileges);
+        let confined = confine(wall, keeps_privileges, Enclosure::find());
         if send(&writer, &confined).is_ok() && confined.is_ok() {
             send(&writer, &command.exec().raw_os_error().unwrap_or(libc::EINVAL)).ok();
         }

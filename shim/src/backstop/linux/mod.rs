@@ -13,6 +13,7 @@ mod wall;
 
 use std::ffi::CString;
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
@@ -28,8 +29,10 @@ use serde::{Deserialize, Serialize};
 
 use self::wall::Wall;
 use super::{Brief, Order};
+use crate::enclosure::{self, Enclosure};
 use crate::sys;
 pub(crate) use crate::sys::lease::is_open_for_writing;
+pub use crate::sys::namespace::{cover_files, end_with_this_process};
 use crate::sys::seccomp::{self, Listener};
 
 /// From the keeper to the shim.
@@ -80,6 +83,9 @@ pub(crate) fn start(
         Some(need) => Err(format!("{} cannot work under Landlock", need.program)),
         None => Wall::build(context.policy, &watch.open_places(need(Leeway::Installing).is_some())),
     };
+    if let Some(reason) = wall.as_ref().err().filter(|_| enclosure::is_bound()) {
+        return Ok((None, Protection::none(reason)));
+    }
     let protection = protection(&wall);
     let ((their_orders, orders), (reports, their_reports)) = (io::pipe()?, io::pipe()?);
     let shim = getpid();
@@ -112,7 +118,7 @@ pub(super) fn probe(policy: &Policy) -> Protection {
     }
     let wall = Wall::build(policy, &[]);
     // Both confine only the calling thread.
-    let attempt = || confine(wall.as_ref().ok(), false).map(Listener::adopt).map(drop);
+    let attempt = || confine(wall.as_ref().ok(), false, None).map(Listener::adopt).map(drop);
     match thread::scope(|scope| thread::Builder::new().spawn_scoped(scope, attempt).ok()?.join().ok()) {
         Some(Ok(())) => protection(&wall),
         Some(Err(cause)) => Protection::none(cause),
@@ -120,10 +126,16 @@ pub(super) fn probe(policy: &Policy) -> Protection {
     }
 }
 
+/// Fails if a supervisor could not take hold of a program's sockets, as in many containers.
+pub fn see_sockets() -> io::Result<()> {
+    let (pipe, _) = io::pipe()?;
+    Ok(supervisor::descriptor_of(getpid(), pipe.as_raw_fd()).map(drop)?)
+}
+
 /// Returns the listener's descriptor, or the reason for the record.
-fn confine(wall: Option<&Wall>, keeps_privileges: bool) -> Result<i32, String> {
+fn confine(wall: Option<&Wall>, keeps_privileges: bool, run: Option<&Enclosure>) -> Result<i32, String> {
     let listener =
-        seccomp::install(&filter::program(), keeps_privileges).map_err(|error| match error.raw_os_error() {
+        seccomp::install(&filter::program(run), keeps_privileges).map_err(|error| match error.raw_os_error() {
             Some(libc::EBUSY) => "another program has taken the kernel's one seccomp listener".to_owned(),
             _ => format!("the kernel gives no seccomp listener: {error}"),
         })?;

@@ -39,6 +39,11 @@ impl Status {
         std::iter::successors(self.number("Tgid:"), |process| Self::of(process)?.number("PPid:"))
     }
 
+    /// Its process's id in the namespace that is `depth` below that of `/proc`.
+    fn process(&self, depth: usize) -> Option<Pid> {
+        Pid::from_raw(self.field("NStgid:")?.split_whitespace().nth(depth)?.parse().ok()?)
+    }
+
     /// Its id in each namespace, from that of `/proc` inwards.
     fn ids(&self) -> impl Iterator<Item = u32> {
         self.field("NSpid:").unwrap_or_default().split_whitespace().filter_map(|id| id.parse().ok())
@@ -59,6 +64,11 @@ impl Numbering {
 
     pub fn own_listed(&self) -> Option<u32> {
         self.own()?.first().copied()
+    }
+
+    /// The id by which we know the process of the thread that `/proc` lists so.
+    pub fn process_of(&self, listed: u32) -> Option<Pid> {
+        Status::of(listed)?.process(self.own()?.len().checked_sub(1)?)
     }
 
     pub fn listed(&self, thread: u32) -> Option<u32> {

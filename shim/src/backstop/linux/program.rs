@@ -114,7 +114,7 @@ impl Program {
         self.executable.get_or_init(|| fs::read_link(self.entry("exe")).unwrap_or_else(|_| short_name()))
     }
 
-    fn read(&self, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
+    pub fn read(&self, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
         match seccomp::read_memory(self.thread, address, buffer) {
             // Agents' sandboxes forbid that call.
             Err(error) if matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOSYS)) => {

@@ -1,6 +1,8 @@
 //! Answers each trapped call: let it go, save first, or refuse. The judge decides which; this works out what is asked.
 
+mod enclosed;
 mod naming;
+mod sockets;
 mod writing;
 
 use std::cell::OnceCell;
@@ -17,6 +19,8 @@ use groundstop_preflight::{Context, Leeway, Ruling, Touch, Watch};
 use rustix::fs::Access;
 use rustix::io::Errno;
 
+use self::enclosed::Enclosed;
+pub(super) use self::sockets::descriptor_of;
 use super::broker::Broker;
 use super::calls::Call;
 use super::ledger::Ledger;
@@ -46,6 +50,8 @@ pub(super) struct Supervisor<'a> {
     /// By device and inode, files that are worth saving and were given another name.
     linked: HashMap<(u64, u64), PathBuf>,
     own: OnceCell<Own>,
+    /// `None` outside `groundstop run`.
+    run: Option<Enclosed>,
 }
 
 /// The guard's own files, with no link in their paths.
@@ -94,6 +100,7 @@ impl<'a> Supervisor<'a> {
             appended: HashSet::new(),
             linked: HashMap::new(),
             own: OnceCell::new(),
+            run: Enclosed::find(),
         };
         brief.charge.iter().for_each(|charge| supervisor.begin(charge, false));
         supervisor
@@ -138,7 +145,11 @@ impl<'a> Supervisor<'a> {
     pub fn answer_next(&mut self) {
         let Ok(trapped) = self.listener.receive() else { return };
         let program = Program::new(&trapped, Rc::clone(&self.numbering), self.openings.is_none());
-        let Some(call) = Call::read(&trapped, &program) else {
+        let call = Call::read(&trapped, &program);
+        if self.run.is_some() && self.answer_for_run(&trapped, &program, call) {
+            return;
+        }
+        let Some(call) = call else {
             return self.listener.answer(trapped.id, Answer::Continue);
         };
         let unnamed = Path::new("(a path that is not known)");
@@ -153,6 +164,10 @@ impl<'a> Supervisor<'a> {
             Err(panic) => Err(self.refuse(&program, "change", unnamed, "internal", Some(io::Error::other(panic)))),
         };
         match handled {
+            Err(Stop::Unknown(Unknown::Hidden)) if self.run.is_some() => {
+                let answer = self.unseen(&program);
+                self.listener.answer(trapped.id, answer);
+            }
             Ok(answer) => self.listener.answer(trapped.id, answer),
             Err(Stop::Fails(error)) => self.listener.answer(trapped.id, Answer::Result(Err(error))),
             Err(Stop::Unknown(_)) => self.listener.answer(trapped.id, Answer::Continue),
@@ -224,6 +239,9 @@ impl<'a> Supervisor<'a> {
     fn uphold(&mut self, program: &Program, ruling: Ruling, operation: &str, path: &Path) -> Handled<Ruling> {
         if let Some(ledger) = &mut self.ledger {
             ledger.bystanders.touched(path, ruling != Ruling::Go);
+        }
+        if operation != "create" && !matches!(ruling, Ruling::Refuse(_)) {
+            self.tell_changed(path);
         }
         // A repository is refused at whichever file comes first, but what the user may allow is the whole errand.
         if let Ruling::Refuse(rule) = ruling
@@ -317,6 +335,7 @@ impl<'a> Supervisor<'a> {
         }
         let ruling = self.uphold(program, ruling, "create", path)?;
         self.widen_leave(path);
+        self.tell_made(path, is_dir);
         Ok(ruling)
     }
 

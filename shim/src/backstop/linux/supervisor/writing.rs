@@ -64,6 +64,7 @@ impl Supervisor<'_> {
         }
         // Programs lock empty files, and nothing in one can be lost.
         if file.len() == 0 && self.watch.rule(path, touch, program) == Ruling::Refuse("outside-repository") {
+            self.tell_changed(path);
             return self.save(program, path, Ruling::SaveIfPossible, touch);
         }
         self.clear(program, path, touch)?;
