@@ -4,6 +4,7 @@ pub mod book;
 pub mod contract;
 pub mod enclosure;
 pub mod meaning;
+pub mod propose;
 pub mod run;
 pub mod runs;
 pub mod scope;

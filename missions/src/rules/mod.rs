@@ -24,6 +24,8 @@ use naming::Namer;
 pub use owners::{OWNERS_FILES, from_codeowners};
 pub use prompts::{add_prompt, from_prompts};
 pub use tree::Tree;
+pub(crate) use wording::is_one_of;
+pub(crate) use words::split as sentences;
 
 /// What agents read as standing instructions, in any folder.
 const INSTRUCTION_FILES: [&str; 5] = ["AGENTS.override.md", "AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md"];
