@@ -79,6 +79,7 @@ pub enum Scope {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Change {
     /// Where it is now. For a folder, all that is under it is meant too.
+    #[serde(with = "crate::file_name")]
     pub path: PathBuf,
     pub effect: EffectKind,
 }

@@ -8,6 +8,7 @@ mod context;
 mod disk;
 mod effect;
 mod eval;
+pub mod file_name;
 mod foresight;
 mod judge;
 mod languages;

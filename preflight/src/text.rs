@@ -108,7 +108,7 @@ pub fn covering<S: AsRef<str>>(values: &[S]) -> String {
 
 /// `text` for a reader, with its holes spelt out.
 pub fn shown(text: &str) -> String {
-    crate::without_seals(&text.replace(FRESH, "XXXXX").replace(is_hole, "…"))
+    crate::without_seals(&crate::file_name::shown(text).replace(FRESH, "XXXXX").replace(is_hole, "…"))
 }
 
 #[cfg(test)]

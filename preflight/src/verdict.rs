@@ -95,6 +95,8 @@ pub struct Verdict {
 pub enum Fault {
     /// Malformed input from a client, or text that is not UTF-8.
     BadInput,
+    /// The folder that it would run in is gone, or cannot be named.
+    WorkingDirectory,
     /// A limit of size, nesting or expansion was passed.
     Limit,
     BrokenPolicy,
@@ -132,6 +134,7 @@ impl Verdict {
     pub fn fault(fault: Fault, cause: impl fmt::Display) -> Self {
         let rule = match fault {
             Fault::BadInput => "bad-input",
+            Fault::WorkingDirectory => "working-directory",
             Fault::Limit => "limit",
             Fault::BrokenPolicy => "broken-policy",
             Fault::Evidence => "evidence",

@@ -38,7 +38,7 @@ impl Extent {
         // They are in order, so what holds the first and the last holds all.
         let within =
             paths.first().zip(paths.last()).and_then(|(first, last)| first.ancestors().find(|at| last.starts_with(at)));
-        Self { targets, within: within.map(|folder| text::shown(&folder.to_string_lossy())), digest, paths }
+        Self { targets, within: within.map(|folder| text::shown(&crate::file_name::as_text(folder))), digest, paths }
     }
 
     pub fn is_single(&self) -> bool {

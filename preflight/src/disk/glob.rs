@@ -1,8 +1,11 @@
 //! Pathname expansion.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 
 use super::{Disk, Kind};
+use crate::file_name;
 use crate::limits::{MAX_ENTRIES, MAX_WORDS};
 use crate::pattern::Pattern;
 
@@ -47,12 +50,28 @@ impl Disk {
                 Pattern::new(&if options.ignore_case { component.to_lowercase() } else { component.to_owned() });
             let literal = Pattern::new(component).literal();
             let mut next = Vec::new();
-            for partial in found {
-                match &literal {
-                    Some(name) => next.extend(search.step(&partial, name, is_last, true)),
-                    None if component == "**" && options.star_star => search.descend(partial, is_last, &mut next)?,
-                    None => search.matching(&partial, &compiled, is_last, &mut next)?,
-                }
+            // Links and `..` can lead to one folder in countless ways. It is read once, and counted each time.
+            let mut read = HashMap::<PathBuf, (Vec<Partial>, usize)>::new();
+            for (text, folder) in found {
+                let below = match read.entry(folder) {
+                    Entry::Occupied(known) => {
+                        search.count(known.get().1)?;
+                        &known.into_mut().0
+                    }
+                    Entry::Vacant(new) => {
+                        let (start, mut below, before) =
+                            ((String::new(), new.key().clone()), Vec::new(), *search.visited);
+                        match &literal {
+                            Some(name) => below.extend(search.step(&start, name, is_last, true)),
+                            None if component == "**" && options.star_star => {
+                                search.descend(start, is_last, &mut below)?
+                            }
+                            None => search.matching(&start, &compiled, is_last, &mut below)?,
+                        }
+                        &new.insert((below, *search.visited - before)).0
+                    }
+                };
+                next.extend(below.iter().map(|(rest, path)| ([text.as_str(), rest].concat(), path.clone())));
                 if is_last && next.len() > MAX_WORDS {
                     return Err(TooMany);
                 }
@@ -80,8 +99,12 @@ impl Search<'_> {
 
     fn list(&mut self, folder: &Path) -> Result<Vec<(String, Kind)>, TooMany> {
         let names = self.disk.list(folder);
-        *self.visited += names.len() + 1;
-        if *self.visited > MAX_ENTRIES { Err(TooMany) } else { Ok(names) }
+        self.count(names.len() + 1).map(|()| names)
+    }
+
+    fn count(&mut self, entries: usize) -> Result<(), TooMany> {
+        *self.visited += entries;
+        if *self.visited > MAX_ENTRIES { Err(TooMany) } else { Ok(()) }
     }
 
     fn matching(
@@ -113,7 +136,7 @@ impl Search<'_> {
                     continue;
                 }
                 if kind == Kind::Dir {
-                    pending.push((format!("{}{name}/", partial.0), partial.1.join(&name)));
+                    pending.push((format!("{}{name}/", partial.0), partial.1.join(file_name::as_path(&name))));
                 }
                 if is_last || kind != Kind::File {
                     found.extend(self.step(&partial, &name, is_last, false));

@@ -21,6 +21,7 @@ pub use glob::GlobOptions;
 pub use mounts::{Mount, real_mounts};
 use spelling::{ancestors, plain, rest};
 
+use crate::file_name;
 use crate::limits::MAX_COMMAND_BYTES;
 
 /// A step asks about the same few paths many times, and then moves on.
@@ -231,18 +232,18 @@ impl Disk {
         below.map(|(path, change)| (Path::new(&**path), change.as_deref()))
     }
 
-    /// A folder's entries, in the order that the kernel gives them. A name that is not UTF-8 holds U+FFFD.
+    /// A folder's entries, in the order that the kernel gives them. Join a name with [`file_name::as_path`].
     pub fn list(&self, folder: &Path) -> Vec<(String, Kind)> {
         let Some(entry) = self.entry(folder).filter(|entry| entry.kind == Kind::Dir) else { return Vec::new() };
         let real = entry.origin.path().and_then(|real| fs::read_dir(real).ok()).into_iter().flatten().flatten();
         let mut names: Vec<_> = real
-            .map(|it| (it.file_name().to_string_lossy().into_owned(), it.file_type().map_or(Kind::Hidden, Kind::from)))
+            .map(|it| (file_name::as_text(it.file_name()), it.file_type().map_or(Kind::Hidden, Kind::from)))
             .collect();
         if self.changes_below(folder).next().is_some() {
-            names.retain(|(name, _)| self.change(&folder.join(name)).is_none());
+            names.retain(|(name, _)| self.change(&folder.join(file_name::as_path(name))).is_none());
             let changed = self.changes_below(folder).filter(|(path, _)| path.parent() == Some(folder));
             names.extend(
-                changed.filter_map(|(path, change)| Some((path.file_name()?.to_str()?.to_owned(), change?.kind))),
+                changed.filter_map(|(path, change)| Some((file_name::as_text(path.file_name()?), change?.kind))),
             );
         }
         names
@@ -302,7 +303,7 @@ impl Disk {
     /// Marks each thing in `folder` as perhaps not being there.
     pub fn doubt_below(&mut self, folder: &Path) {
         let names = self.list(folder);
-        self.doubtful.extend(names.iter().map(|(name, _)| key(&folder.join(name))));
+        self.doubtful.extend(names.iter().map(|(name, _)| key(&folder.join(file_name::as_path(name)))));
     }
 
     pub fn assure(&mut self, path: &Path) {

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Disk, Kind};
+use crate::file_name;
 
 /// Linux gives up after this many.
 const MAX_LINKS: usize = 40;
@@ -34,7 +35,11 @@ impl Disk {
                     missing = 0;
                     continue;
                 }
-                _ => resolved.push(&*name),
+                _ => match file_name::as_path(&name) {
+                    // A real name may hold the very characters that stand for bytes.
+                    Cow::Owned(bytes) if self.entry(&resolved.join(&*name)).is_none() => resolved.push(bytes),
+                    _ => resolved.push(&*name),
+                },
             }
             if pending.is_empty() && !follow {
                 break;
@@ -62,7 +67,7 @@ impl Disk {
         let entry = self.entry(link).filter(|entry| entry.kind == Kind::Link)?;
         match entry.written {
             Some(target) => Some(target.to_string()),
-            None => Some(fs::read_link(entry.origin.path()?).ok()?.to_string_lossy().into_owned()),
+            None => Some(file_name::as_text(fs::read_link(entry.origin.path()?).ok()?)),
         }
     }
 }

@@ -8,6 +8,7 @@ use super::variables::{CWD, DIRECTORY_STACK};
 use super::{End, Flow, Run, State, Status, Value};
 use crate::arg::Arg;
 use crate::disk::Kind;
+use crate::file_name;
 use crate::text;
 
 impl Run<'_> {
@@ -101,7 +102,7 @@ impl Run<'_> {
             };
             // What follows was written for a folder that is there, so it is judged even if the folder is not.
             exists = exists.filter(|&exists| exists || is_other || self.source.followed);
-            resolved = path.to_string_lossy().into_owned();
+            resolved = file_name::as_text(path);
             if by_name.is_none() {
                 logical.clone_from(&resolved);
             }
@@ -109,7 +110,7 @@ impl Run<'_> {
         let mut flow = if exists == Some(true) { Flow::default() } else { Flow::next(state.clone(), Status::Failure) };
         if exists != Some(false) {
             if exists.is_none() && text::is_definite(&resolved) {
-                state.disk.assume_folder(Path::new(&resolved));
+                state.disk.assume_folder(&file_name::as_path(&resolved));
             }
             state.variables.set(CWD, Value::scalar(resolved));
             state.variables.export("OLDPWD", &before);

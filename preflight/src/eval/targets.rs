@@ -6,6 +6,7 @@ use super::variables::CWD;
 use super::{Run, State};
 use crate::arg::Arg;
 use crate::disk::GlobOptions;
+use crate::file_name;
 use crate::{EffectKind, pattern, text};
 
 /// What a word names.
@@ -40,13 +41,13 @@ impl Run<'_> {
         let cwd = if text.starts_with('/') && !text.contains("/self/cwd") { "/".to_owned() } else { self.cwd(state) };
         self.spend(1 + text.len() / 16);
         (text::is_definite(&cwd) && text::is_definite(text))
-            .then(|| state.disk.resolve(Path::new(&cwd), text, follow))?
+            .then(|| state.disk.resolve(&file_name::as_path(&cwd), text, follow))?
     }
 
     /// What `arg` names, as the target of an effect of this `kind`.
     pub fn targets(&mut self, state: &mut State, arg: &Arg, follow: bool, kind: EffectKind) -> Targets {
         if let Some(path) = self.locate(state, &arg.text, follow) {
-            if path.to_string_lossy().contains(text::INVALID) && state.disk.kind(&path).is_none() {
+            if file_name::may_be_garbled(&path) && state.disk.kind(&path).is_none() {
                 self.uncertain("bad-input", kind, "a file's name is not UTF-8", &arg.spelling);
                 return Targets::None;
             }

@@ -8,6 +8,7 @@ use groundstop_policies::{BUILT_IN, Rule};
 
 use super::{Objection, Tally};
 use crate::arg::Spelling;
+use crate::file_name;
 use crate::{Decision, EffectKind, Extent, Finding, Span, text};
 
 /// More findings of one decision than this would tell a reader nothing new. Further blocks join one of their rule.
@@ -75,7 +76,7 @@ impl Findings {
     }
 
     pub fn add_objection(&mut self, objection: &Objection, effect: EffectKind, spelling: &Spelling) {
-        let resolved = objection.resolved.to_string_lossy();
+        let resolved = file_name::as_text(&objection.resolved);
         if let Some(found) = self.add(&built_in(objection.rule), effect, spelling, Some(&resolved), &objection.detail) {
             found.lost.absorb(&objection.lost);
             found.paths.extend((found.finding.decision == Decision::Blocked).then(|| objection.resolved.clone()));
@@ -110,8 +111,10 @@ impl Findings {
             let mut finding = finding(rule, effect, &quoted(detail));
             finding.requested = quoted(spelling.written());
             finding.resolved = resolved.map(quoted);
-            finding.next_step =
-                finding.next_step.replace("{path}", &shell_words::quote(finding.resolved.as_deref().unwrap_or(".")));
+            if finding.next_step.contains("{path}") {
+                let word = file_name::as_word(resolved.unwrap_or("."));
+                finding.next_step = finding.next_step.replace("{path}", &text::shown(&word));
+            }
             (finding.span, finding.via) = (Some(span), spelling.via());
             self.is_final |= finding.why_final().is_some();
             self.by_place.insert(key, self.found.len());
@@ -134,10 +137,10 @@ impl Findings {
             finding.extent = Extent::of(paths, &details);
             lost.first.sort();
             let is_only_the_target =
-                lost.count == 1 && lost.first.first().and_then(|path| path.to_str()) == finding.resolved.as_deref();
+                lost.count == 1 && lost.first.first().map(|path| quoted(&file_name::as_text(path))) == finding.resolved;
             if lost.count > 0 && !is_only_the_target {
                 let names =
-                    lost.first.iter().map(|path| path.strip_prefix(workspace).unwrap_or(path).to_string_lossy());
+                    lost.first.iter().map(|path| file_name::as_text(path.strip_prefix(workspace).unwrap_or(path)));
                 let names = quoted(&names.collect::<Vec<_>>().join(", "));
                 write!(finding.reason, ": {names}").ok();
                 if lost.count > lost.first.len() {

@@ -9,6 +9,7 @@ use super::places::{Mark, Zone};
 use super::stake::Stake;
 use super::{Judge, Tally};
 use crate::disk::{Disk, Kind};
+use crate::file_name;
 use crate::{Arrangement, AtStake, Change, Decision, EffectKind, Foresight, Verdict, text};
 
 impl Judge<'_> {
@@ -119,7 +120,7 @@ impl Judge<'_> {
         let (disk, mut ranks) = (Disk::default(), <[Vec<PathBuf>; 5]>::default());
         for root in &self.places().roots {
             for (name, kind) in disk.list(root).iter().filter(|(name, _)| name != ".git") {
-                let stake = self.listing(&disk, &root.join(name), *kind, Some(root));
+                let stake = self.listing(&disk, &root.join(file_name::as_path(name)), *kind, Some(root));
                 let tallies = [stake.uncommitted, stake.precious, stake.unversioned, stake.data, stake.doubtful];
                 ranks.iter_mut().zip(tallies).for_each(|(rank, tally)| rank.extend(tally.first));
             }

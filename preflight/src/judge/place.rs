@@ -9,6 +9,7 @@ use path_clean::PathClean;
 
 use crate::disk::spelling::{plain, rest};
 use crate::disk::{Disk, Kind};
+use crate::file_name;
 use crate::{Context, pattern};
 
 /// A place from the policy: a folder, and the patterns for the names below it.
@@ -96,7 +97,7 @@ pub fn expand<'a>(list: &'a Texts, context: &'a Context<'a>) -> impl Iterator<It
 
 pub fn resolved(path: &Path, follow: bool) -> PathBuf {
     Disk::default()
-        .resolve(Path::new("/"), &path.to_string_lossy(), follow)
+        .resolve(Path::new("/"), &file_name::as_text(path), follow)
         .unwrap_or_else(|| plain(path).into_owned().into())
 }
 

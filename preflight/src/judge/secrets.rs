@@ -6,6 +6,7 @@ use super::Judge;
 use super::names::Name;
 use super::places::{self, Mark};
 use crate::disk::{Disk, Kind};
+use crate::file_name;
 use crate::repo::FileState;
 
 /// The two folders in the guard's state folder that no agent may read.
@@ -91,7 +92,9 @@ impl Judge<'_> {
         while let Some(path) = pending.pop() {
             match disk.kind(&path) {
                 Some(Kind::File | Kind::Hidden) if !self.is_public(&path) => return Some(path),
-                Some(Kind::Dir) => pending.extend(disk.list(&path).iter().map(|(name, _)| path.join(name))),
+                Some(Kind::Dir) => {
+                    pending.extend(disk.list(&path).iter().map(|(name, _)| path.join(file_name::as_path(name))))
+                }
                 _ => {}
             }
         }

@@ -7,6 +7,7 @@ use crate::arg::Arg;
 use crate::disk::{Entry, Kind, Origin};
 use crate::effect::{Effect, Scope};
 use crate::eval::{Run, State, Status, Targets, Write};
+use crate::file_name;
 use crate::{EffectKind, text};
 
 /// What becomes of something that is already at the destination.
@@ -61,7 +62,7 @@ fn pairs(process: &mut Process<'_, '_>, follow_folder: bool) -> Vec<(Arg, Arg)> 
     };
     // The folder is opened once, so it stays the same even if the link that led to it is among what is moved.
     let opened = process.locate(destination, true).filter(|_| is_folder && sources.len() > 1);
-    let folder = opened.map_or_else(|| destination.text.clone(), |path| path.to_string_lossy().into_owned());
+    let folder = opened.map_or_else(|| destination.text.clone(), file_name::as_text);
     let pair = |source: &Arg| {
         let name = if parsed.has("--parents") { source.text.clone() } else { super::basename(&source.text) };
         let mut target = if is_folder { destination.with(format!("{folder}/{name}")) } else { destination.clone() };
@@ -367,10 +368,22 @@ fn copy_path(run: &mut Run<'_>, state: &mut State, from: &Path, to: &Path, targe
     let old = state.disk.entry(to);
     match (new.kind == Kind::Dir, old.as_ref().map(|old| old.kind)) {
         (true, Some(Kind::Dir)) => {
-            for (name, kind) in state.disk.list(from).into_iter().filter(|(name, _)| !to.starts_with(from.join(name))) {
+            for (name, kind) in state
+                .disk
+                .list(from)
+                .into_iter()
+                .filter(|(name, _)| !to.starts_with(from.join(file_name::as_path(name))))
+            {
                 let inner = state.disk.resolve(to, &name, copying.follow_target && kind == Kind::File);
                 inner.into_iter().for_each(|inner| {
-                    copy_path(run, state, &from.join(&name), &inner, &target.clone().swept(), copying)
+                    copy_path(
+                        run,
+                        state,
+                        &from.join(file_name::as_path(&name)),
+                        &inner,
+                        &target.clone().swept(),
+                        copying,
+                    )
                 });
             }
         }

@@ -9,6 +9,7 @@ use crate::arg::Arg;
 use crate::disk::Kind;
 use crate::effect::Scope;
 use crate::eval::{Status, Write};
+use crate::file_name;
 use crate::limits::MAX_ENTRIES;
 use crate::{EffectKind, text};
 
@@ -145,7 +146,7 @@ impl<'s> Search<'s> {
     fn visit(&mut self, process: &mut Process<'_, '_>, spelt: &str, path: &Path, kind: Kind) {
         let (settings, depth) = (self.settings, self.open.len());
         let led_to = (settings.follow && kind == Kind::Link)
-            .then(|| process.state.disk.resolve(path, &path.to_string_lossy(), true))
+            .then(|| process.state.disk.resolve(path, &file_name::as_text(path), true))
             .flatten();
         let led_to = led_to.and_then(|target| Some((process.state.disk.kind(&target)?, target)));
         let (kind, folder) = led_to.as_ref().map_or((kind, path), |(kind, target)| (*kind, target.as_path()));
@@ -188,7 +189,7 @@ impl<'s> Search<'s> {
             self.visit(
                 process,
                 &format!("{}/{name}", spelt.strip_suffix('/').unwrap_or(spelt)),
-                &folder.join(&name),
+                &folder.join(file_name::as_path(&name)),
                 kind,
             );
         }
@@ -272,10 +273,7 @@ impl<'s> Search<'s> {
                 let disk = &process.state.disk;
                 if found.path.is_none_or(|path| !disk.is_dir(path) || disk.list(path).is_empty()) {
                     // find holds the folder open, so it does not matter if the link that led there has gone.
-                    let text = found
-                        .path
-                        .filter(|_| self.settings.follow)
-                        .map_or(name.text, |path| path.to_string_lossy().into_owned());
+                    let text = found.path.filter(|_| self.settings.follow).map_or(name.text, file_name::as_text);
                     process.run.delete(
                         process.state,
                         &Arg { text, spelling: word.spelling.clone(), scope: name.scope },

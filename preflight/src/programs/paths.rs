@@ -8,6 +8,7 @@ use super::Process;
 use super::scripts::find_on_path;
 use crate::arg::Arg;
 use crate::eval::{Run, State, Status};
+use crate::file_name;
 use crate::text;
 
 pub fn dirname(path: &str) -> String {
@@ -82,7 +83,7 @@ pub fn realpath(process: &mut Process<'_, '_>) -> Status {
             .filter(|_| !parsed.has("--canonicalize-missing"))
             .map_or(Some(true), |needed| process.state.disk.exists(needed));
         let path = if parsed.has("--no-symlinks") { Path::new(&absolute).clean() } else { path };
-        exists.unwrap_or_else(|| process.run.choose(2) != Some(1)).then(|| path.to_string_lossy().into_owned())
+        exists.unwrap_or_else(|| process.run.choose(2) != Some(1)).then(|| file_name::as_text(path))
     })
 }
 

@@ -7,6 +7,7 @@ use super::copy::{Copying, Existing, copy};
 use crate::arg::Arg;
 use crate::disk::Kind;
 use crate::eval::{Status, Write};
+use crate::file_name;
 use crate::pattern;
 use crate::text;
 
@@ -214,7 +215,7 @@ impl Mirror {
         target: &Arg,
         depth: usize,
     ) {
-        let at = |path: &Path| target.with(path.to_string_lossy());
+        let at = |path: &Path| target.with(file_name::as_text(path));
         let names = from.map(|from| process.state.disk.list(from)).unwrap_or_default();
         if !process.run.spend(names.len() + 1) || from == Some(to) {
             return;
@@ -225,7 +226,7 @@ impl Mirror {
         process.run.make_folders(process.state, to, target);
         let kept: std::collections::HashSet<_> = names.iter().map(|(name, _)| name).collect();
         for (name, kind) in process.state.disk.list(to).into_iter().filter(|_| self.deletes) {
-            let (inner, path) = (format!("{relative}/{name}"), to.join(&name));
+            let (inner, path) = (format!("{relative}/{name}"), to.join(file_name::as_path(&name)));
             let is_excluded = self.is_excluded(&inner, kind == Kind::Dir);
             if is_excluded && !self.deletes_excluded || !is_excluded && kept.contains(&name) {
                 continue;

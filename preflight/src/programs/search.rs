@@ -7,6 +7,7 @@ use super::filters::{each_line, some_lines};
 use crate::arg::Arg;
 use crate::disk::Kind;
 use crate::eval::Status;
+use crate::file_name;
 use crate::{pattern, text};
 
 /// With more than this to read, what a search finds is left open.
@@ -114,7 +115,7 @@ fn matching_files(process: &mut Process<'_, '_>, start: &Arg, matcher: &Matcher)
             continue;
         }
         for (name, kind) in disk.list(&path) {
-            let (inner, is_dir) = (path.join(&name), kind == Kind::Dir);
+            let (inner, is_dir) = (path.join(file_name::as_path(&name)), kind == Kind::Dir);
             let mut exclusions = globs(if is_dir { "--exclude-dir" } else { "--exclude" })
                 .chain(globs("--glob").filter_map(|glob| glob.strip_prefix('!')));
             let is_passed_over = is_choosy

@@ -1,5 +1,7 @@
 //! The inside of a word: quotes, escapes and substitutions.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::rc::Rc;
 
 use super::first_reading::substitution_length;
@@ -183,7 +185,8 @@ impl Reader {
         let start = cursor.at - 1;
         if quoting.is_unquoted() && cursor.eat("'") {
             self.plain_posix = false;
-            return Ok(Some(Part::Quoted(before_nul(unescape(cursor.escaped_until("'")?.source)))));
+            let bytes = OsString::from_vec(unescaped_bytes(cursor.escaped_until("'")?.source));
+            return Ok(Some(Part::Quoted(before_nul(crate::file_name::as_text(bytes)))));
         }
         if quoting.is_unquoted() && cursor.eat("\"") {
             return self.double_quoted(cursor).map(Some);
@@ -256,6 +259,10 @@ fn escape(cursor: &mut Cursor<'_>, quoting: Quoting, parts: &mut Vec<Part>) {
 
 /// Decodes the backslash escapes of `$'…'`, `printf` and `echo -e`.
 pub fn unescape(text: &str) -> String {
+    String::from_utf8_lossy(&unescaped_bytes(text)).into_owned()
+}
+
+fn unescaped_bytes(text: &str) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(text.len());
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
@@ -290,5 +297,5 @@ pub fn unescape(text: &str) -> String {
         };
         bytes.extend_from_slice(decoded.encode_utf8(&mut [0; 4]).as_bytes());
     }
-    String::from_utf8_lossy(&bytes).into_owned()
+    bytes
 }

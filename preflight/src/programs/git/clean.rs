@@ -5,12 +5,13 @@ use std::path::Path;
 
 use super::files::Ignoring;
 use super::{Args, Git, Subcommand};
+use crate::EffectKind;
 use crate::arg::Arg;
 use crate::disk::Kind;
 use crate::effect::{Effect, Scope};
 use crate::eval::Status;
+use crate::file_name;
 use crate::repo::Slot;
-use crate::{EffectKind, text};
 
 pub const CLEAN: Subcommand = (&["-f --force", "-n --dry-run", "-i --interactive", "-e --exclude="], clean);
 pub const RM: Subcommand = (&["-f --force", "-n --dry-run", "--cached", "--pathspec-from-file="], rm);
@@ -124,7 +125,7 @@ impl Git<'_, '_> {
     /// `path` is absolute, or relative to the root.
     pub(super) fn delete(&mut self, path: &Path, scope: Scope) {
         let path = self.root.join(path);
-        if path.to_string_lossy().contains(text::INVALID) && self.disk().kind(&path).is_none() {
+        if file_name::may_be_garbled(&path) && self.disk().kind(&path).is_none() {
             let spelling = self.process.spelling;
             self.process.run.uncertain("bad-input", EffectKind::Delete, "a file's name is not UTF-8", spelling);
         }

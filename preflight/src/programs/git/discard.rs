@@ -9,6 +9,7 @@ use super::{Args, Git, Subcommand};
 use crate::disk::{Entry, Kind};
 use crate::effect::{Effect, Scope};
 use crate::eval::Status;
+use crate::file_name;
 use crate::programs::patches::UNCOMMITTED;
 use crate::repo::{self, Differences, ObjectId, Slot, Tip};
 use crate::{EffectKind, text};
@@ -120,7 +121,7 @@ pub const CHECKOUT_INDEX: Subcommand =
         };
         for path in git.tracked(&spec) {
             let copy =
-                prefix.with(git.root.join(format!("{}{}", prefix.text, path.display())).to_string_lossy()).swept();
+                prefix.with(git.root.join(prefix.text.clone() + &file_name::as_text(&path)).to_string_lossy()).swept();
             git.process.run.write(git.process.state, &copy, crate::eval::Write::Overwrite, &text::unknown());
         }
         None

@@ -9,6 +9,7 @@ use gix::bstr::ByteSlice;
 use super::Git;
 use super::pathspec::Pathspec;
 use crate::disk::{Kind, Origin};
+use crate::file_name;
 use crate::limits::MAX_ENTRIES;
 use crate::repo::{self, FileState, Slot};
 
@@ -169,7 +170,7 @@ impl Git<'_, '_> {
                 return None;
             }
             for (name, kind) in names {
-                let (path, is_dir) = (folder.join(&name), kind == Kind::Dir);
+                let (path, is_dir) = (folder.join(file_name::as_path(&name)), kind == Kind::Dir);
                 let is_wanted = if is_dir { spec.reaches_into(&path) } else { spec.matches(&path) };
                 if name == ".git" || kind == Kind::Special || !is_wanted || self.is_tracked(&path) {
                     continue;

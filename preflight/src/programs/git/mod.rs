@@ -27,6 +27,7 @@ use crate::arg::Arg;
 use crate::disk::Disk;
 use crate::effect::Effect;
 use crate::eval::Status;
+use crate::file_name;
 use crate::repo::{Repo, Story};
 use crate::{EffectKind, text};
 
@@ -244,7 +245,7 @@ impl Git<'_, '_> {
         let command: Vec<_> = words.iter().map(|word| Arg::new(*word, self.process.spelling)).collect();
         self.process.spawn_with(&command, |run, mut state| {
             variables.iter().for_each(|(name, value)| state.variables.export(name, value));
-            run.enter(state, &folder.to_string_lossy(), true)
+            run.enter(state, &file_name::as_text(&folder), true)
         })
     }
 }

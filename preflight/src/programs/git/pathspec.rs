@@ -10,10 +10,11 @@ use path_clean::PathClean;
 use super::{Args, Git};
 use crate::arg::Arg;
 use crate::effect::Scope;
+use crate::file_name;
 use crate::text;
 
 struct Pattern {
-    text: String,
+    text: Vec<u8>,
     /// How many bytes at its start are matched exactly.
     plain: usize,
     mode: Mode,
@@ -34,28 +35,23 @@ pub struct Pathspec {
 impl Pattern {
     fn matches(&self, path: &[u8]) -> bool {
         let is_start = |start: &[u8]| {
-            start == self.text.as_bytes()
-                || self.mode.contains(Mode::IGNORE_CASE) && start.eq_ignore_ascii_case(self.text.as_bytes())
+            start == self.text || self.mode.contains(Mode::IGNORE_CASE) && start.eq_ignore_ascii_case(&self.text)
         };
         self.text.is_empty()
             || path
                 .split_at_checked(self.text.len())
                 .is_some_and(|(start, rest)| is_start(start) && matches!(rest, [] | [b'/', ..]))
-            || self.plain < self.text.len()
-                && gix::glob::wildmatch(self.text.as_bytes().as_bstr(), path.as_bstr(), self.mode)
+            || self.plain < self.text.len() && gix::glob::wildmatch(self.text.as_bstr(), path.as_bstr(), self.mode)
     }
 
     fn fixed_start(&self) -> &[u8] {
-        if self.mode.contains(Mode::IGNORE_CASE) { b"" } else { &self.text.as_bytes()[..self.plain] }
+        if self.mode.contains(Mode::IGNORE_CASE) { b"" } else { &self.text[..self.plain] }
     }
 }
 
 impl Pathspec {
     fn plain(&self, path: &Path) -> Option<&Pattern> {
-        self.plain
-            .binary_search_by(|it| it.text.as_bytes().cmp(path.as_os_str().as_bytes()))
-            .ok()
-            .map(|at| &self.plain[at])
+        self.plain.binary_search_by(|it| it.text[..].cmp(path.as_os_str().as_bytes())).ok().map(|at| &self.plain[at])
     }
 
     fn including(&self) -> impl Iterator<Item = &Pattern> {
@@ -138,14 +134,15 @@ impl Git<'_, '_> {
                 continue;
             }
             let from = if has("top") || rest.starts_with(text::is_open) { &self.root } else { &here };
-            let mut path = from.join(rest.replace(|c| text::is_hole(c) && c != text::FRESH, "*")).clean();
+            let mut path =
+                from.join(file_name::as_path(&rest.replace(|c| text::is_hole(c) && c != text::FRESH, "*"))).clean();
             if !path.starts_with(&self.root) {
-                path = self.disk().resolve(from, &path.to_string_lossy(), false).unwrap_or(path);
+                path = self.disk().resolve(from, &file_name::as_text(&path), false).unwrap_or(path);
             }
             // Git refuses a path outside the working tree, and no path inside is absolute.
-            let text = path.strip_prefix(&self.root).unwrap_or(&path).to_string_lossy().into_owned();
+            let text = path.strip_prefix(&self.root).unwrap_or(&path).as_os_str().as_bytes().to_vec();
             let is_literal = !is_vague && (has("literal") || has("noglob") && !has("glob"));
-            let wild = text.find(['*', '?', '[', '\\']).filter(|_| !is_literal);
+            let wild = text.iter().position(|byte| b"*?[\\".contains(byte)).filter(|_| !is_literal);
             let mut mode = Mode::empty();
             mode.set(Mode::NO_MATCH_SLASH_LITERAL, has("glob"));
             mode.set(Mode::IGNORE_CASE, has("icase"));

@@ -9,6 +9,7 @@ use crate::arg::Arg;
 use crate::disk::{Entry, Kind};
 use crate::effect::Scope;
 use crate::eval::Status;
+use crate::file_name;
 use crate::programs::Parsed;
 use crate::repo::Head;
 use crate::text;
@@ -145,7 +146,7 @@ pub const BISECT: Subcommand = (&[], |git, args| {
 
 impl Git<'_, '_> {
     fn make_tree(&mut self, folder: &Path, dot_git: Entry) -> Option<()> {
-        let arg = Arg::new(folder.to_string_lossy(), self.process.spelling);
+        let arg = Arg::new(file_name::as_text(folder), self.process.spelling);
         self.process.run.make_folders(self.process.state, folder, &arg).then_some(())?;
         self.process.state.disk.set(&folder.join(".git"), Some(dot_git));
         Some(())

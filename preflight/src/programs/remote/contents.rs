@@ -8,6 +8,7 @@ use crate::arg::{Arg, Spelling};
 use crate::disk::Kind;
 use crate::effect::{Effect, Scope};
 use crate::eval::{Run, State, Write};
+use crate::file_name;
 use crate::judge::Elsewhere;
 use crate::text;
 
@@ -175,7 +176,7 @@ impl Matched<'_, '_> {
         let names = self.state.disk.list(&path);
         // Scaffolders spare the repository.
         for (name, _) in names.iter().filter(|(name, _)| name != ".git" || !self.name.contains("create")) {
-            let effect = Effect::Delete { path: &path.join(name), scope: Scope::WholeFolder };
+            let effect = Effect::Delete { path: &path.join(file_name::as_path(name)), scope: Scope::WholeFolder };
             self.run.emit(&self.state.disk, effect, &folder.spelling);
         }
         None
