@@ -28,8 +28,11 @@ pub struct Origin {
 
 impl Origin {
     pub fn here() -> io::Result<Self> {
-        let folder = env::current_dir()
-            .map_err(|error| io::Error::other(format!("the working directory is gone or cannot be read: {error}")))?;
+        let folder = env::current_dir().map_err(|error| {
+            io::Error::other(format!(
+                "the working directory is gone or cannot be read ({error}); start the server in one that exists"
+            ))
+        })?;
         Ok(Self {
             program: env::current_exe()?,
             folder,

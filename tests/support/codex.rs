@@ -1,14 +1,15 @@
 //! Plays Codex's part towards the hook and the route, and looks at what came of it.
 
 use std::process::Command;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
+use super::processes::processes;
 use super::run::{Ran, feed, groundstop};
-use super::{jail, world};
+use super::world;
 
 pub const CONFIG: &str = "/home/dev/.codex/config.toml";
 pub const ROUTE: &str = "/home/dev/.codex/groundstop";
@@ -94,12 +95,7 @@ pub fn record_of(command: &str) -> Value {
 
 /// The relays in this jail, which has process ids of its own.
 pub fn relays() -> Vec<Pid> {
-    jail::assert_inside();
-    let is_relay = |pid: &i32| {
-        fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.contains("groundstop\0relay\0"))
-    };
-    let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    pids.filter(is_relay).filter_map(Pid::from_raw).collect()
+    processes().into_iter().filter(|(_, line)| line.contains("groundstop relay ")).map(|(pid, _)| pid).collect()
 }
 
 pub fn signal_relay(signal: Signal) {

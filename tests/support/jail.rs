@@ -18,6 +18,7 @@ pub struct Jail {
     shown: Vec<(String, String)>,
     collected: Option<(String, String)>,
     login_shell: &'static str,
+    home_bytes: Option<u64>,
 }
 
 /// Runs `test` in a jail, in the [`world`]'s project, with both binaries on `PATH`.
@@ -30,13 +31,18 @@ pub fn assert_inside() {
     assert!(is_inside(), "this must run inside `jailed`");
 }
 
+/// A number from the variable `GROUNDSTOP_TEST_{name}`, such as a seed.
+pub fn knob(name: &str, default: u64) -> u64 {
+    env::var(format!("GROUNDSTOP_TEST_{name}")).map_or(default, |value| value.parse().unwrap())
+}
+
 pub fn is_inside() -> bool {
     env::var_os(INSIDE).is_some() && Path::new(MARKER).is_dir()
 }
 
 impl Jail {
     pub fn new() -> Self {
-        Self { shown: Vec::new(), collected: None, login_shell: "/bin/bash" }
+        Self { shown: Vec::new(), collected: None, login_shell: "/bin/bash", home_bytes: None }
             .show(env!("CARGO_BIN_EXE_groundstop"), "/opt/bin/groundstop")
             .show(env!("CARGO_BIN_EXE_groundstop-sh"), "/opt/bin/groundstop-sh")
     }
@@ -55,6 +61,12 @@ impl Jail {
 
     pub fn login_shell(mut self, shell: &'static str) -> Self {
         self.login_shell = shell;
+        self
+    }
+
+    /// Puts `/home` on a disk of its own, which a test can fill.
+    pub fn small_home(mut self, bytes: u64) -> Self {
+        self.home_bytes = Some(bytes);
         self
     }
 
@@ -97,6 +109,9 @@ impl Jail {
         for name in ["home", "tmp", "srv"] {
             fs::create_dir(root.join(name)).unwrap();
             bwrap.arg("--bind").arg(root.join(name)).arg(format!("/{name}"));
+        }
+        if let Some(bytes) = self.home_bytes {
+            bwrap.args(["--size", &bytes.to_string(), "--tmpfs", "/home"]);
         }
         let passwd = format!("root:x:0:0::/root:/bin/sh\ndev:x:1000:1000::{}:{}\n", world::HOME, self.login_shell);
         for (name, text) in [("passwd", passwd.as_str()), ("group", "root:x:0:\ndev:x:1000:\n")] {

@@ -5,6 +5,7 @@ pub mod allow;
 pub mod codex;
 pub mod jail;
 pub mod mcp;
+pub mod processes;
 pub mod review;
 pub mod run;
 pub mod shim;

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use groundstop_evidence::Outcome;
 use groundstop_missions::runner::process_tree;
+use groundstop_missions::runner::warden::Warden;
 use groundstop_shim::admitted::Warrant;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
@@ -23,6 +24,7 @@ use super::{ARGUMENTS, Output, Report};
 pub const WITHHELD: [&str; 5] = ["BASH_ENV", "BASHOPTS", "SHELLOPTS", "POSIXLY_CORRECT", "ZDOTDIR"];
 /// Preferred to `PATH`, where the shim may stand in for bash.
 const BASH: &str = "/bin/bash";
+const SIGKILL: i32 = rustix::process::Signal::KILL.as_raw();
 /// A job left in the background may keep the output open for ever.
 const LAST_OUTPUT: Duration = Duration::from_millis(250);
 
@@ -48,7 +50,10 @@ pub async fn run(
     for name in WITHHELD {
         command.env_remove(name);
     }
+    let mut warden = Warden::post(None)?;
     let mut shell = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let leader = shell.id();
+    warden.watch(leader);
     let (Some(mut input), Some(out), Some(err)) = (shell.stdin.take(), shell.stdout.take(), shell.stderr.take()) else {
         return Err(io::Error::other("the shell has no pipes"));
     };
@@ -57,12 +62,17 @@ pub async fn run(
     let ending = async {
         let mut input = tokio::io::stdin();
         let stopped = tokio::select! {
-            status = shell.wait() => return status.ok().map(Outcome::from),
+            status = shell.wait() => match status.ok().map(Outcome::from) {
+                // The shim or its keeper may be what was killed, and then nothing watches the rest.
+                Some(killed @ Outcome::Signal(SIGKILL)) => killed,
+                ended => return ended,
+            },
             () = sleep(limit) => Outcome::TimedOut,
             () = terminated => Outcome::Cancelled,
             _ = input.read_u8() => Outcome::Cancelled,
         };
-        process_tree::end(shell.id()).await;
+        drop(warden);
+        process_tree::end(leader).await;
         Some(stopped)
     };
     let (mut stdout, mut stderr) = (Capture::default(), Capture::default());

@@ -1,7 +1,8 @@
 //! Runs Codex within limits of time and output, and ends all that it started.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
 use std::pin::{Pin, pin};
 use std::process::Stdio;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufRead
 use tokio::process::Command;
 use tokio::time::sleep;
 
+use super::warden::Warden;
 use super::{Failure, process_tree};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,18 +21,26 @@ pub enum Stream {
 }
 
 /// The clock and the signals, over all the processes of a run. It is spent once one of them fails.
-pub struct Watch(Pin<Box<dyn Future<Output = Failure>>>);
+pub struct Watch(Pin<Box<dyn Future<Output = Failure>>>, Option<PathBuf>);
 
 impl Watch {
     pub fn begin(limit: Duration) -> io::Result<Self> {
         let (terminated, expired) = (process_tree::termination()?, sleep(limit));
         process_tree::adopt_orphans();
-        Ok(Self(Box::pin(async move {
-            tokio::select! {
-                () = terminated => Failure::Interrupted,
-                () = expired => Failure::TimedOut(limit),
-            }
-        })))
+        Ok(Self(
+            Box::pin(async move {
+                tokio::select! {
+                    () = terminated => Failure::Interrupted,
+                    () = expired => Failure::TimedOut(limit),
+                }
+            }),
+            None,
+        ))
+    }
+
+    /// If this process is killed outright while another runs, that one is ended and then `folder` is removed.
+    pub fn remove_if_killed(&mut self, folder: &Path) {
+        self.1 = Some(folder.to_owned());
     }
 
     /// Whether the process succeeded. `each` gets every line, and stops it by failing.
@@ -43,6 +53,7 @@ impl Watch {
     ) -> Result<bool, Failure> {
         let mut command = Command::from(command);
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut warden = Warden::post(self.1.as_deref()).map_err(super::cannot_prepare)?;
         let mut child = command.spawn().map_err(|error| {
             Failure::Unavailable(match error.kind() {
                 ErrorKind::NotFound => "there is no `codex` on PATH".to_owned(),
@@ -50,6 +61,12 @@ impl Watch {
             })
         })?;
         let (leader, each) = (child.id(), RefCell::new(each));
+        warden.watch(leader);
+        let warden = Cell::new(Some(warden));
+        let end = async || {
+            warden.take();
+            process_tree::end(leader).await;
+        };
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let feeding = async {
             // If it stops reading, its exit status tells why.
@@ -58,7 +75,7 @@ impl Watch {
         let ending = async {
             let (_, status) = tokio::join!(feeding, child.wait());
             // What it left running may hold the streams open.
-            process_tree::end(leader).await;
+            end().await;
             Ok(status.is_ok_and(|status| status.success()))
         };
         let output = lines(stdout, max_bytes, |line| each.borrow_mut()(Stream::Output, line));
@@ -69,7 +86,7 @@ impl Watch {
             failure = &mut self.0 => Err(failure),
         };
         if ended.is_err() {
-            process_tree::end(leader).await;
+            end().await;
         }
         ended
     }

@@ -11,6 +11,7 @@ use super::*;
 use crate::harness::codex_jail;
 use crate::support::codex::{records, wait_until};
 use crate::support::mcp::Mcp;
+use crate::support::processes::guard_processes;
 
 fn never_answers() -> Vec<Value> {
     thread::sleep(Duration::from_secs(600));
@@ -95,6 +96,27 @@ fn a_childs_tokens_and_a_signal_end_the_whole_tree() {
         assert_eq!(root.wait().unwrap().code(), Some(130));
         assert_nothing_is_left();
         assert!(crate::support::codex::records().iter().take(2).all(|record| record["stopped"] == "cancelled"));
+    });
+}
+
+#[test]
+fn a_kill_leaves_no_codex_and_no_folder() {
+    codex_jail().run(|| {
+        let model = start();
+        works(&model, |_| never_answers());
+        let is_clear = || std::panic::catch_unwind(assert_nothing_is_left).is_ok();
+        let mut alone = model.groundstop(&["delegate", "Ask", "--file", FILE]).spawn().unwrap();
+        wait_until("the worker asks", || model.asked().len() == 1);
+        alone.kill().and_then(|()| alone.wait()).unwrap();
+        wait_until("nothing is left of the command", is_clear);
+
+        let mut mcp = Mcp::start_from(model.groundstop(&[]), "tester", "2025-06-18", json!({}));
+        mcp.send("tools/call", json!({"name": "delegate", "arguments": child("first")}));
+        wait_until("the worker asks", || model.asked().len() == 2);
+        for process in guard_processes() {
+            kill_process(process, Signal::KILL).ok();
+        }
+        wait_until("nothing is left of the server", is_clear);
     });
 }
 
