@@ -50,6 +50,7 @@ struct App {
     watch: Arc<watch::Watch>,
     chain: Arc<chain::Chain>,
     cursors: list::Cursors,
+    checked_reports: reports::Checked,
 }
 
 type Route = MethodRouter<Arc<App>>;
@@ -112,7 +113,16 @@ pub fn serve(listener: TcpListener, access: Arc<Access>, person: Person, places:
     let log = Log::new(&places);
     let watch = watch::Watch::start(log.clone());
     let (chain, cursors) = Default::default();
-    let app = App { person, places, log, zone: TimeZone::system(), watch, chain, cursors };
+    let app = App {
+        person,
+        places,
+        log,
+        zone: TimeZone::system(),
+        watch,
+        chain,
+        cursors,
+        checked_reports: Default::default(),
+    };
 
     let frame = Html(Frame { menu: pages().into_iter().map(|(name, title, _)| (name, title)).collect() }.render()?);
     let mut private = parts();

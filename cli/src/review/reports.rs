@@ -1,5 +1,8 @@
 //! The kept reports of `verify`, newest first.
 
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::sync::{Mutex, PoisonError};
 use std::time::UNIX_EPOCH;
 
 use askama::Template;
@@ -127,9 +130,30 @@ struct List<'a> {
     damaged: usize,
 }
 
+/// The reports whose signatures held when they were last listed, by their files' inodes, sizes and times of change.
+#[derive(Default)]
+pub struct Checked(Mutex<HashMap<[i128; 4], Report>>);
+
+impl Checked {
+    /// Every kept report, reading only those whose files have changed. `None` is one that is damaged.
+    fn refreshed(&self, reports: &Reports<'_>) -> Vec<(Option<Report>, Stored)> {
+        let mut checked = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut earlier = std::mem::take(&mut *checked);
+        let mut read = |stored: &Stored| {
+            let file = stored.path.metadata().ok()?;
+            let stamp = [file.ino().into(), file.len().into(), file.ctime().into(), file.ctime_nsec().into()];
+            let known = earlier.remove(&stamp).filter(|report| report.short_id() == stored.id);
+            let report = known.or_else(|| reports.read(stored).ok())?;
+            checked.insert(stamp, report.clone());
+            Some(report)
+        };
+        reports.list().into_iter().map(|stored| (read(&stored), stored)).collect()
+    }
+}
+
 pub fn list(app: &App, address: Address) -> Rendered {
     let (reports, session) = (Reports::new(&app.places), address.session.as_deref());
-    let mut found: Vec<_> = reports.list().into_iter().map(|stored| (reports.read(&stored).ok(), stored)).collect();
+    let mut found = app.checked_reports.refreshed(&reports);
     let damaged = found.iter().filter(|(report, _)| report.is_none()).count();
     if let Some(id) = session {
         found.retain(|(report, _)| report.iter().flat_map(|it| &it.facts.session).any(|it| it.id == id));
