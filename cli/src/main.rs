@@ -45,6 +45,8 @@ enum Command {
   groundstop doctor
   groundstop doctor codex --json")]
     Doctor(commands::doctor::Args),
+    /// Mend a damaged state folder, without deleting any data
+    Repair(commands::repair::Args),
     /// Answer an agent's hook: JSON on standard input
     #[command(after_help = "Examples:
   groundstop hook codex < call.json")]
@@ -93,6 +95,7 @@ fn main() -> ExitCode {
         Command::Install(args) => commands::install::install(&args),
         Command::Uninstall(args) => commands::install::uninstall(&args),
         Command::Doctor(args) => commands::doctor::run(&args),
+        Command::Repair(args) => commands::repair::run(&args),
         Command::Hook(args) => commands::hook::run(&args),
         Command::Relay(args) => commands::hook::serve_relay(&args),
         Command::Log(args) => commands::log::run(&args),

@@ -13,7 +13,9 @@ pub enum Error {
     Io { path: PathBuf, source: io::Error },
     #[error("{}: {cause}", shown(path))]
     Unreadable { path: PathBuf, cause: String },
-    #[error("another process has kept {} locked for too long", .0.display())]
+    #[error("{} is damaged ({cause}); the user can mend that with `groundstop repair`", shown(path))]
+    Damaged { path: PathBuf, cause: String },
+    #[error("another process has kept {} locked for too long; resume or end any `groundstop` that is suspended", shown(.0))]
     Busy(PathBuf),
     #[error("the entry takes {0} bytes, more than a line of the log may")]
     TooLarge(usize),
@@ -30,14 +32,14 @@ impl Error {
     }
 
     pub(crate) fn is_disk_full(&self) -> bool {
-        matches!(self.kind(), Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
+        self.kind().is_some_and(is_disk_full)
     }
 
     pub(crate) fn is_not_found(&self) -> bool {
         self.kind() == Some(io::ErrorKind::NotFound)
     }
 
-    fn kind(&self) -> Option<io::ErrorKind> {
+    pub fn kind(&self) -> Option<io::ErrorKind> {
         match self {
             Self::Io { source, .. } => Some(source.kind()),
             _ => None,
@@ -45,7 +47,15 @@ impl Error {
     }
 }
 
-fn shown(path: &Path) -> String {
+pub(crate) fn is_disk_full(kind: io::ErrorKind) -> bool {
+    matches!(kind, io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+}
+
+pub(crate) fn damaged(path: &Path, cause: impl ToString) -> Error {
+    Error::Damaged { path: path.to_owned(), cause: cause.to_string() }
+}
+
+pub(crate) fn shown(path: &Path) -> String {
     groundstop_preflight::without_seals(&path.to_string_lossy())
 }
 

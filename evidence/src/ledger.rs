@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::iter;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{At, Error, if_present};
+use crate::error::{At, Error, damaged, if_present};
 use crate::session::{FOLDER, unreadable};
 use crate::session_rules::replace;
 use crate::{Places, RecordId, Session};
@@ -72,15 +72,20 @@ impl LedgerFile {
         let (folder, path) = (self.places.make_state_folder(FOLDER)?, &self.path);
         let turn = File::open(&folder).at(&folder)?;
         turn.lock().at(&folder)?;
-        let text = if_present(fs::read(path).at(path))?.filter(|text| !text.is_empty());
-        let stored = text.map(|text| serde_json::from_slice(&text)).transpose();
-        let mut ledger: Ledger = stored.map_err(|cause| unreadable(path, cause))?.unwrap_or_default();
-        if ledger.v > VERSION {
-            return Err(unreadable(path, "a newer release of Groundstop wrote this"));
-        }
+        let mut ledger = read(path)?;
         ledger.v = VERSION;
         let result = change(&mut ledger);
         replace(path, &serde_json::to_string(&ledger).map_err(|cause| unreadable(path, cause))?)?;
         Ok(result)
     }
+}
+
+pub(crate) fn read(path: &Path) -> Result<Ledger, Error> {
+    let text = if_present(fs::read(path).at(path))?.filter(|text| !text.is_empty());
+    let stored = text.map(|text| serde_json::from_slice(&text)).transpose();
+    let ledger: Ledger = stored.map_err(|cause| damaged(path, cause))?.unwrap_or_default();
+    if ledger.v > VERSION {
+        return Err(unreadable(path, "a newer release of Groundstop wrote this"));
+    }
+    Ok(ledger)
 }

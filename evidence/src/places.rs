@@ -44,7 +44,7 @@ impl Places {
     /// Makes a folder in the state folder, for its owner only.
     pub fn make_state_folder(&self, name: &str) -> Result<PathBuf, Error> {
         let folder = self.state_dir.join(name);
-        make_private_folder(&folder)?;
+        crate::reserve::drawing_on(&self.state_dir, |_| make_private_folder(&folder))?;
         Ok(folder)
     }
 }

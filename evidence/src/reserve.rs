@@ -1,10 +1,12 @@
 //! Space set aside, so that a full disk does not block the command that would clean it up.
 
 use std::fs::OpenOptions;
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use crate::error::Error;
+use crate::Places;
+use crate::error::{Error, is_disk_full};
 use crate::places::open_private;
 
 const NAME: &str = "reserve";
@@ -39,6 +41,18 @@ pub(crate) fn drawing_on<T>(state_dir: &Path, mut write: impl FnMut(bool) -> Res
         match write(drawn) {
             Err(error) if error.is_disk_full() && give_up_some(state_dir) => drawn = true,
             result => return result,
+        }
+    }
+}
+
+impl Places {
+    /// The same, for the small files that other crates keep in the state folder.
+    pub fn drawing_on_reserve<T>(&self, mut write: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+        loop {
+            match write() {
+                Err(error) if is_disk_full(error.kind()) && give_up_some(&self.state_dir) => {}
+                result => return result,
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use groundstop_preflight::Workspace;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{At, Error, if_present};
+use crate::error::{At, Error, damaged, if_present};
 use crate::places::{is_older, publish};
 use crate::{Places, RecordId, reserve};
 
@@ -85,14 +85,14 @@ pub(crate) fn unreadable(path: &Path, cause: impl ToString) -> Error {
     Error::Unreadable { path: path.to_owned(), cause: cause.to_string() }
 }
 
-fn read(path: &Path) -> Result<Option<Session>, Error> {
+pub(crate) fn read(path: &Path) -> Result<Option<Session>, Error> {
     let Some(text) = if_present(fs::read(path).at(path))? else { return Ok(None) };
     // A power cut can leave a new file empty. The session then begins again.
     if text.is_empty() {
         fs::remove_file(path).ok();
         return Ok(None);
     }
-    let stored: Stored = serde_json::from_slice(&text).map_err(|cause| unreadable(path, cause))?;
+    let stored: Stored = serde_json::from_slice(&text).map_err(|cause| damaged(path, cause))?;
     if stored.v > VERSION {
         return Err(unreadable(path, "a newer release of Groundstop wrote this session"));
     }

@@ -10,10 +10,10 @@ use groundstop_policies::{DelegationRules, Mission, MissionRule};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{At, Error, if_present};
+use crate::error::{At, Error, damaged, if_present};
 use crate::places::open_private;
 use crate::session::{FOLDER, unreadable};
-use crate::{Places, RecordId};
+use crate::{Places, RecordId, reserve};
 
 const VERSION: u32 = 1;
 const EXTENSION: &str = "rules";
@@ -38,7 +38,7 @@ struct Enforced {
     rules: Option<Vec<MissionRule>>,
 }
 
-pub struct RulesFile(PathBuf);
+pub struct RulesFile(pub(crate) PathBuf);
 
 /// Names what is kept for the workspace at `root`.
 pub fn workspace_key(root: &Path) -> String {
@@ -74,8 +74,8 @@ impl RulesFile {
     /// A power cut can leave a new file empty, which is as if there were none.
     fn line<T: DeserializeOwned>(&self, index: usize) -> Result<Option<T>, Error> {
         let Some(file) = if_present(File::open(&self.0).at(&self.0))? else { return Ok(None) };
-        let line = BufReader::new(file).lines().nth(index).transpose().at(&self.0)?;
-        line.map(|line| serde_json::from_str(&line).map_err(|cause| unreadable(&self.0, cause))).transpose()
+        let line = BufReader::new(file).split(b'\n').nth(index).transpose().at(&self.0)?;
+        line.map(|line| serde_json::from_slice(&line).map_err(|cause| damaged(&self.0, cause))).transpose()
     }
 
     /// Hooks of one session may run at once, so they take turns.
@@ -87,7 +87,8 @@ impl RulesFile {
         change(&mut all);
         let enforced = Enforced { v: VERSION, rules: all.enforced().ok() };
         let lines = serde_json::to_string(&enforced).and_then(|first| Ok([first, serde_json::to_string(&all)?]));
-        replace(&self.0, &(lines.map_err(|cause| unreadable(&self.0, cause))?.join("\n") + "\n"))?;
+        let text = lines.map_err(|cause| unreadable(&self.0, cause))?.join("\n") + "\n";
+        reserve::drawing_on(&places.state_dir, |_| replace(&self.0, &text))?;
         Ok(all)
     }
 }

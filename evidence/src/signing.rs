@@ -8,7 +8,7 @@ use groundstop_preflight::KEYS_FOLDER;
 use serde::{Deserialize, Serialize};
 
 use crate::Places;
-use crate::error::{At, Error, if_present};
+use crate::error::{At, Error, damaged, if_present};
 use crate::places::{publish, random_bytes};
 use crate::vault::Vault;
 
@@ -50,16 +50,16 @@ impl Key {
             return Ok(key);
         }
         publish(&path, &random_bytes()?)?;
-        Self::read(&path)?.ok_or_else(|| damaged(&path))
+        Self::read(&path)?.ok_or_else(|| damaged(&path, "it has gone"))
     }
 
     pub fn find(places: &Places) -> Result<Option<Self>, Error> {
         Vault::find(places, KEYS_FOLDER)?.map_or(Ok(None), |vault| Self::read(&vault.folder.join(FILE)))
     }
 
-    fn read(path: &Path) -> Result<Option<Self>, Error> {
+    pub(crate) fn read(path: &Path) -> Result<Option<Self>, Error> {
         let Some(seed) = if_present(fs::read(path).at(path))? else { return Ok(None) };
-        let seed = seed.try_into().map_err(|_| damaged(path))?;
+        let seed = seed.try_into().map_err(|_| damaged(path, "it is not a key"))?;
         Ok(Some(Self(SigningKey::from_bytes(&seed))))
     }
 
@@ -91,12 +91,5 @@ impl Signature {
             key.verify_strict(&purpose.message(digest), &signature).ok()
         };
         check().is_some()
-    }
-}
-
-fn damaged(path: &Path) -> Error {
-    Error::Unreadable {
-        path: path.to_owned(),
-        cause: "this is not a key; move it away to have a new one made".to_owned(),
     }
 }

@@ -71,7 +71,8 @@ fn digest(text: &str) -> String {
 }
 
 fn line(verb: &str, digest: &str, call: &str) -> String {
-    format!("{verb} {digest} {call}\n")
+    // The first newline ends whatever a full disk left half written.
+    format!("\n{verb} {digest} {call}\n")
 }
 
 fn fields(line: &str) -> Option<(&str, &str, &str)> {

@@ -40,7 +40,7 @@ impl Vault {
     }
 
     pub fn open(places: &Places, name: &str) -> Result<Self, Error> {
-        let outer = reserve::drawing_on(&places.state_dir, |_| places.make_state_folder(name))?;
+        let outer = places.make_state_folder(name)?;
         Self::find(places, name)?.ok_or_else(|| std::io::Error::from(std::io::ErrorKind::NotFound)).at(&outer)
     }
 }

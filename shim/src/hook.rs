@@ -204,18 +204,18 @@ fn release(caller: &Caller<'_>, message: &impl Message, call: &Call<'_>) -> io::
     let Some((session, call_id)) = caller.session.zip(caller.call_id) else { return Ok(()) };
     let places = Places::find().map_err(io::Error::other)?;
     if message.needs_ticket(call) {
-        Tickets::new(&places, caller.agent, session).leave(call.text, call_id)?;
+        places.drawing_on_reserve(|| Tickets::new(&places, caller.agent, session).leave(call.text, call_id))?;
     }
     if !matches!(call.tool, Tool::Shell(_)) {
         return Ok(());
     }
     let channel = Channel::new(&places, caller.agent, session);
-    match channel.expect(call_id) {
+    places.drawing_on_reserve(|| match channel.expect(call_id) {
         Err(error) if error.kind() == ErrorKind::NotFound && message.is_routed() => {
             route::leave_inherited(&places, session)?;
             channel.create()?;
             channel.expect(call_id)
         }
         done => done,
-    }
+    })
 }

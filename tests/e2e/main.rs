@@ -16,6 +16,7 @@ mod confinement;
 mod delegate;
 mod differential;
 mod export;
+mod faults;
 mod git;
 mod habits;
 mod install_shell;

@@ -1,6 +1,5 @@
 //! `groundstop audit`.
 
-use std::env;
 use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -52,7 +51,7 @@ pub fn run(args: &Args) -> ExitCode {
 }
 
 fn audited(args: &Args) -> Result<u8, Box<dyn Error>> {
-    let (places, cwd, request) = (Places::find()?, env::current_dir()?, args.work.request());
+    let (places, cwd, request) = (Places::find()?, report::here()?, args.work.request());
     let examine = || Brief::of(&places, &cwd, &request);
     let mut brief = examine()?;
     if args.dry_run {

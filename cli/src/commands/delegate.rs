@@ -97,7 +97,7 @@ fn origin(places: &Places, model: Option<String>) -> Result<Origin, Box<dyn Erro
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let agents = [(codex::AGENT, codex::SESSION_VARIABLE), (claude::AGENT, claude::SESSION_VARIABLE)];
     let (agent, session) = agents.into_iter().find_map(|(agent, name)| Some((agent, variable(name)?))).unzip();
-    let (agent, cwd) = (agent.unwrap_or_else(|| Person::find().map_or("shell", |_| "person")), env::current_dir()?);
+    let (agent, cwd) = (agent.unwrap_or_else(|| Person::find().map_or("shell", |_| "person")), report::here()?);
     let stored = session.as_deref().map_or(Ok(None), |id| Session::find(places, agent, id))?;
     Ok(Origin {
         agent: agent.to_owned(),

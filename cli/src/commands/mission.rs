@@ -97,7 +97,7 @@ pub fn run(args: &Args) -> ExitCode {
 }
 
 fn act(args: &Args, out: &mut dyn Write) -> Reported {
-    let (places, here) = (Places::find()?, std::env::current_dir()?);
+    let (places, here) = (Places::find()?, report::here()?);
     let root = Workspace::begun_in(&here).root;
     let from_top = |paths: &[String]| paths.iter().map(|path| from_top(path, &here, &root)).collect();
     let edit = Edit {

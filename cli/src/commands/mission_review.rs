@@ -1,6 +1,5 @@
 //! `groundstop mission review`: the person's decision on a report of `verify`.
 
-use std::env;
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -32,7 +31,7 @@ enum Decision {
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Reported {
     let decided = args.decision.map(|decision| Person::find().map(|person| (person, decision))).transpose()?;
-    let (places, cwd) = (Places::find()?, env::current_dir()?);
+    let (places, cwd) = (Places::find()?, super::report::here()?);
     let reports = Reports::new(&places);
     let latest = || {
         reports.latest(&Workspace::begun_in(&cwd).root).ok_or("there is no report here yet; run `groundstop verify`")

@@ -15,6 +15,7 @@ pub mod mcp;
 pub mod mission;
 mod mission_review;
 pub mod policy;
+pub mod repair;
 pub mod report;
 pub mod review;
 mod selection;

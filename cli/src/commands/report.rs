@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::LazyLock;
 
@@ -31,8 +32,23 @@ pub fn on_output(report: impl FnOnce(&mut dyn Write) -> Reported) -> ExitCode {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        note(&error.to_string());
+        let cause = error.to_string();
+        note(&cause);
+        if let Ok(places) = Places::find()
+            && cause.contains(&*places.state_dir.to_string_lossy())
+            && !cause.contains("repair")
+            && !places.defects().is_empty()
+        {
+            note("the state folder is damaged; the user can mend that with `groundstop repair`");
+        }
         ExitCode::FAILURE
+    })
+}
+
+/// The working directory.
+pub fn here() -> io::Result<PathBuf> {
+    std::env::current_dir().map_err(|error| {
+        io::Error::other(format!("the working directory is gone or cannot be read ({error}); `cd` to one that exists"))
     })
 }
 

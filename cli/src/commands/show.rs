@@ -73,7 +73,7 @@ fn describe_saves(out: &mut dyn Write, id: RecordId) -> io::Result<()> {
     }
     files.iter().try_for_each(|SavedFile { path, bytes }| {
         let size = bytes.map_or("a link".to_owned(), |bytes| format!("{bytes} bytes"));
-        writeln!(out, "  {} ({size})", printable(&path.to_string_lossy()))
+        writeln!(out, "  {} ({size})", printable(&groundstop_preflight::file_name::displayed(path)))
     })
 }
 

@@ -39,7 +39,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> ExitCode {
     report::on_output(|out| {
-        let (starter, cwd) = (Starter::find(), env::current_dir()?);
+        let (starter, cwd) = (Starter::find(), report::here()?);
         if args.force && !starter.is_person() {
             return Err("only the user may undo with --force".into());
         }

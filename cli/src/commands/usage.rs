@@ -1,6 +1,5 @@
 //! `groundstop usage`.
 
-use std::env;
 use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -46,7 +45,7 @@ fn accounted(args: &Args) -> Result<ExitCode, Box<dyn Error>> {
             opened.map_err(|cause| verify::Error::Transcript { path: path.clone(), cause })?
         }
         None => {
-            let here = Workspace::begun_in(&env::current_dir()?).root;
+            let here = Workspace::begun_in(&report::here()?).root;
             Transcript::latest(&Places::find()?.home, &here).ok_or_else(|| {
                 format!("no session of Codex or Claude Code was found for {}; give --session FILE", here.display())
             })?

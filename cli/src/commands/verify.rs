@@ -48,7 +48,14 @@ fn describe(out: &mut dyn Write, found: &Verification) -> io::Result<()> {
     let entries = report::counted(found.entries, "entry", "entries");
     let state = if found.intact { report::reassuring("intact") } else { report::alarming("DAMAGED") };
     writeln!(out, "The log is {state}: {entries} checked.")?;
-    particulars(out, found)
+    particulars(out, found)?;
+    if !found.intact {
+        writeln!(
+            out,
+            "The guard works on. To start a fresh log, move both `log/` and `head` out of the state folder."
+        )?;
+    }
+    Ok(())
 }
 
 /// Each problem, what has expired or been erased, and the head.

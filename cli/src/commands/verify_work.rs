@@ -1,10 +1,10 @@
 //! `groundstop verify`.
 
 use std::error::Error;
+use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::{env, fs};
 
 use clap::ValueEnum;
 use groundstop_evidence::{Places, printable_json};
@@ -91,7 +91,7 @@ fn verified(args: &Args) -> Result<ExitCode, Box<dyn Error>> {
     }
     let request = args.work.request();
     let places = Places::find()?;
-    let (mut found, reports) = (verify(&places, &env::current_dir()?, &request)?, Reports::new(&places));
+    let (mut found, reports) = (verify(&places, &report::here()?, &request)?, Reports::new(&places));
     reports.seal(&mut found)?;
     if let Some(Err(error)) = found.signature.is_some().then(|| reports.keep(&found)) {
         report::note(&error.to_string());

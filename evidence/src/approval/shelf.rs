@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Given, Grant};
 use crate::error::{At, Error, if_present};
 use crate::places::{is_older, publish};
-use crate::{Places, RecordId};
+use crate::{Places, RecordId, reserve};
 
 const VERSION: u32 = 1;
 const EXTENSION: &str = "json";
@@ -33,6 +33,7 @@ pub struct Claim {
 }
 
 pub struct Approvals {
+    state_dir: PathBuf,
     granted: PathBuf,
     used: PathBuf,
 }
@@ -42,7 +43,7 @@ impl Approvals {
 
     pub fn new(places: &Places) -> Self {
         let folder = places.state_dir.join("approvals");
-        Self { granted: folder.join("granted"), used: folder.join("used") }
+        Self { state_dir: places.state_dir.clone(), granted: folder.join("granted"), used: folder.join("used") }
     }
 
     /// Nothing that an agent started may write here, the guard's own programs included.
@@ -59,7 +60,7 @@ impl Approvals {
             self.claim(earlier.approval.id, RecordId::random())?;
         }
         let path = self.path(grant.approval.id);
-        publish(&path, &serde_json::to_vec(&Stored { v: VERSION, grant }).at(&path)?)
+        self.publish(&path, &serde_json::to_vec(&Stored { v: VERSION, grant }).at(&path)?)
     }
 
     /// Whether or not it has lapsed.
@@ -83,7 +84,7 @@ impl Approvals {
 
     /// Whether `approval` is now `record`'s. Of any number that try at once, one succeeds.
     pub fn claim(&self, approval: RecordId, record: RecordId) -> Result<bool, Error> {
-        publish(&self.used.join(approval.to_string()), record.to_string().as_bytes())?;
+        self.publish(&self.used.join(approval.to_string()), record.to_string().as_bytes())?;
         Ok(self.user(approval)? == Some(record))
     }
 
@@ -92,6 +93,10 @@ impl Approvals {
         let is_about_it = |Grant { approval, .. }: Grant| approval.id == id || approval.of == id;
         let mut files = self.files().filter(|path| read(path).is_some_and(is_about_it));
         files.try_for_each(|path| if_present(fs::remove_file(&path).at(&path)).map(drop))
+    }
+
+    fn publish(&self, path: &Path, text: &[u8]) -> Result<(), Error> {
+        reserve::drawing_on(&self.state_dir, |_| publish(path, text))
     }
 
     fn path(&self, approval: RecordId) -> PathBuf {

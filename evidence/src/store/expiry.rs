@@ -86,6 +86,11 @@ impl Store {
         removed
     }
 
+    /// Every command that has saves, with the time of its last, whether or not the log still knows it.
+    pub fn newest_first(&self) -> Vec<(RecordId, SystemTime)> {
+        self.oldest_first().into_iter().rev().map(|kept| (kept.id, kept.last_saved)).collect()
+    }
+
     fn oldest_first(&self) -> Vec<Kept> {
         let measure = |folder: fs::DirEntry| {
             let id = folder.file_name().to_str()?.parse().ok()?;

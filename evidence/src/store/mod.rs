@@ -8,6 +8,7 @@ mod restore;
 mod saving;
 mod view;
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -15,13 +16,14 @@ use std::sync::{Arc, OnceLock};
 use groundstop_preflight::SAVED_FOLDER;
 pub use journal::{Fingerprint, RawPath};
 use journal::{Note, Was};
+use known::Known;
 pub use plan::{Act, Content, Plan, Step};
 pub use saving::{Need, Saves};
 
 use crate::error::{At, Error, if_present};
 use crate::places::open_private;
 use crate::vault::Vault;
-use crate::{Log, Places, RecordId};
+use crate::{Log, Places, RecordId, reserve};
 
 const JOURNAL: &str = "journal";
 
@@ -87,6 +89,22 @@ impl Store {
         Ok(self.notes(id)?.into_iter().flatten().filter_map(saved).collect())
     }
 
+    /// Fails if a journal lists fewer than the `saved` files that its record counts, although their contents are there.
+    pub fn check_journal(&self, id: RecordId, saved: usize) -> Result<(), Error> {
+        let (folder, notes) = (self.folder_of(id)?, self.notes(id)?);
+        let is_blank = notes.as_ref().is_some_and(Vec::is_empty);
+        let listed: HashSet<_> = Known::of(notes).contents.iter().map(|identity| identity.file_name()).collect();
+        let is_unlisted = |file: fs::DirEntry| {
+            file.file_name().to_str().is_some_and(|name| name != JOURNAL && !listed.contains(name))
+        };
+        if is_blank || listed.len() < saved && fs::read_dir(&folder).into_iter().flatten().flatten().any(is_unlisted) {
+            let cause = "its journal is damaged. `--path` restores what that still lists; the other saved contents are \
+                         in this folder without their names, for the user to copy from a shell of their own";
+            return Err(Error::Unreadable { path: folder, cause: cause.to_owned() });
+        }
+        Ok(())
+    }
+
     /// Whether a command changed anything at or under `place`.
     pub fn touches(&self, id: RecordId, place: &Path) -> bool {
         self.notes(id).into_iter().flatten().flatten().any(|note| match note {
@@ -104,7 +122,7 @@ impl Store {
     /// One undo runs at a time. The turn lasts until the file is closed.
     pub fn take_undo_turn(&self) -> Result<File, Error> {
         let path = self.folder().join("undo.lock");
-        let file = open_private(&path)?;
+        let file = reserve::drawing_on(&self.places.state_dir, |_| open_private(&path))?;
         crate::log::lock(&path, || file.try_lock())?;
         Ok(file)
     }

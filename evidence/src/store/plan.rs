@@ -204,7 +204,8 @@ impl Planner {
         if let Content::File { kept, .. } = &content
             && !kept.is_file()
         {
-            return Err(Error::Unreadable { path: path.to_owned(), cause: "its saved content is missing".to_owned() });
+            let cause = "its saved content is missing; `--path` restores other files".to_owned();
+            return Err(Error::Unreadable { path: path.to_owned(), cause });
         }
         self.provide_parent(path)?;
         let mut present = self.view.get(path)?;

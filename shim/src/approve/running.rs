@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use groundstop_evidence::{Approvals, Event, Grant, Layer, Leave, Places, RecordId, Refused};
 use groundstop_policies::{BUILT_IN, Boundary, Policy, UNSAVED_RULES, why_final};
-use groundstop_preflight::{EffectKind, Verdict};
+use groundstop_preflight::{EffectKind, Verdict, file_name};
 use serde::{Deserialize, Serialize};
 
 use super::lift::{Bid, Subject, allows_for, recent_record};
@@ -14,13 +14,16 @@ use crate::gate::{self, Relay};
 /// The targets of the blocks that the user has lifted for one command, each with all that is under it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Cleared {
+    #[serde(with = "file_name::set")]
     open: BTreeSet<PathBuf>,
     /// Leave to delete a folder is not leave to change what is frozen in it.
+    #[serde(with = "file_name::set")]
     thawed: BTreeSet<PathBuf>,
     /// These may go although they cannot be saved.
+    #[serde(with = "file_name::set")]
     unsaved: BTreeSet<PathBuf>,
     /// The repositories in which git may destroy branches, stashes or commits.
-    #[serde(default)]
+    #[serde(default, with = "file_name::set")]
     losing_history: BTreeSet<PathBuf>,
 }
 

@@ -91,7 +91,7 @@ pub(super) fn locate(
     let session = caller.session.map_or(Ok(None), |id| Session::find(places, caller.agent, id));
     let session =
         session.map_err(|error| Verdict::fault(Fault::Evidence, format!("the session is unreadable: {error}")));
-    let cwd = working_directory(caller, setting).map_err(|cause| Verdict::fault(Fault::BadInput, cause))?;
+    let cwd = working_directory(caller, setting).map_err(|cause| Verdict::fault(Fault::WorkingDirectory, cause))?;
     let session = session?;
     let known = caller.workspace.or(session.as_ref().map(|session| &session.workspace));
     let workspace = known.cloned().unwrap_or_else(|| Workspace::begun_in(&cwd));

@@ -69,7 +69,10 @@ pub(crate) fn rulebook(caller: &Caller<'_>, places: &Places, root: &Path) -> Opt
 impl Book {
     /// The stored rules, if there is a session and they have been drawn.
     fn stored(&self) -> Result<Option<Vec<MissionRule>>, String> {
-        self.session.as_ref().map_or(Ok(None), RulesFile::enforced).map_err(|error| error.to_string())
+        self.session.as_ref().map_or(Ok(None), RulesFile::enforced).map_err(|error| match error {
+            Error::Io { .. } => format!("{error}; the user can mend that with `groundstop repair`"),
+            _ => error.to_string(),
+        })
     }
 }
 

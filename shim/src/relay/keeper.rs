@@ -21,7 +21,8 @@ pub(super) struct Release {
 
 impl fmt::Display for Release {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(out, "{} {}", self.id, self.owner)
+        // The first newline ends whatever a full disk or damage left half written.
+        writeln!(out, "\n{} {}", self.id, self.owner)
     }
 }
 

@@ -29,7 +29,7 @@ struct Server<'a> {
     admitter: Admitter<'a>,
     saving: Saving<'a>,
     released: BufReader<File>,
-    partial_release: String,
+    partial_release: Vec<u8>,
     owner: Option<Pid>,
 }
 
@@ -51,13 +51,15 @@ pub fn serve(agent: &str, session: &str) -> io::Result<()> {
         admitter: Admitter::new(agent, session),
         saving: Saving::new(&places, agent, session),
         released: BufReader::new(released),
-        partial_release: String::new(),
+        partial_release: Vec::new(),
         owner: None,
     };
     let mut requests = BufReader::new(File::from(io::stdin().as_fd().try_clone_to_owned()?));
     let mut replies = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     let mut line = Vec::new();
-    while server.released.get_ref().metadata()?.nlink() > 0 {
+    // Once a file of the channel has been removed, a new server is needed for the one that takes its place.
+    let is_there = |file: &File| file.metadata().is_ok_and(|file| file.nlink() > 0);
+    while is_there(server.released.get_ref()) {
         let room = MAX_MESSAGE_BYTES - line.len();
         match requests.by_ref().take(room as u64).read_until(b'\n', &mut line) {
             Ok(0) if room > 0 => break,
@@ -70,6 +72,7 @@ pub fn serve(agent: &str, session: &str) -> io::Result<()> {
             }
             Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
             Err(_) if server.is_orphan() => return channel.close(),
+            Err(_) if !is_there(requests.get_ref()) || !is_there(&replies) => break,
             Err(_) => wait_for(requests.get_ref(), PollFlags::IN, WATCH_INTERVAL)?,
         }
     }
@@ -122,8 +125,11 @@ impl Server<'_> {
     }
 
     fn read_releases(&mut self) {
-        while self.released.read_line(&mut self.partial_release).is_ok() && self.partial_release.ends_with('\n') {
-            if let Some(Release { id, owner }) = Release::parse(&std::mem::take(&mut self.partial_release)) {
+        while self.released.read_until(b'\n', &mut self.partial_release).is_ok()
+            && self.partial_release.ends_with(b"\n")
+        {
+            let line = std::mem::take(&mut self.partial_release);
+            if let Some(Release { id, owner }) = Release::parse(&String::from_utf8_lossy(&line)) {
                 self.admitter.expect(id);
                 self.owner = i32::try_from(owner).ok().and_then(Pid::from_raw);
             }

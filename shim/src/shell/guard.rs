@@ -233,3 +233,14 @@ pub(super) fn admit_text<'a>(caller: &Caller<'a>, text: &[u8], shell: &Shell) ->
     };
     gate::refuse(caller, &String::from_utf8_lossy(text), Fault::BadInput, cause)
 }
+
+/// Nothing can be judged in a folder that was removed or whose name is not UTF-8, but there must be a way out of it.
+pub(super) fn with_way_out<'a>(caller: Caller<'a>, request: &Request, text: &[u8]) -> Caller<'a> {
+    let only_leaves = || {
+        let text = String::from_utf8_lossy(text);
+        matches!(text.split_whitespace().next(), Some("cd" | "popd" | "exit" | "logout"))
+            && !text.trim().contains([';', '&', '|', '<', '>', '(', '`', '\n'])
+    };
+    let is_stuck = request.cwd.as_deref().and_then(Path::to_str).is_none();
+    if is_stuck && only_leaves() { Caller { cwd: Some(Path::new("/")), ..caller } } else { caller }
+}

@@ -9,9 +9,9 @@ use groundstop_evidence::Outcome;
 use groundstop_preflight::{Dialect, Fault};
 use shell_words::quote;
 
-use super::guard::{Guard, Purpose, admit_text};
+use super::guard::{Guard, Purpose, admit_text, with_way_out};
 use super::invocation::Invocation;
-use super::link::{Link, Message, Request};
+use super::link::{Link, Message};
 use super::say;
 use super::startup::in_scratch_folder;
 use crate::gate::{self, Caller};
@@ -40,7 +40,7 @@ pub(super) fn run(guard: &'static Guard) -> io::Result<i32> {
 
 fn serve(guard: &'static Guard, link: &Link) -> io::Result<()> {
     loop {
-        let mut request = match link.receive()? {
+        let request = match link.receive()? {
             Message::Check(request) => request,
             Message::Ended(status) => {
                 guard.close_record(Outcome::Exit(status));
@@ -49,10 +49,8 @@ fn serve(guard: &'static Guard, link: &Link) -> io::Result<()> {
         };
         // No prompt comes between the commands of a paste.
         guard.close_record(Outcome::Exit(request.status));
-        if request.cwd.is_none() && only_leaves(&request) {
-            request.cwd = Some("/".into());
-        }
         let caller = Caller { own_record: true, ..guard.caller_for(link, &request) };
+        let caller = with_way_out(caller, &request, &request.text);
         let admission = if request.text.is_empty() {
             gate::refuse(&caller, "", Fault::BadInput, "the shell kept no history of this command; enter it again")
         } else {
@@ -60,13 +58,6 @@ fn serve(guard: &'static Guard, link: &Link) -> io::Result<()> {
         };
         if guard.settle(admission, Some(link)) { link.allow("") } else { link.refuse() }?;
     }
-}
-
-/// Nothing can be judged in a folder that was removed, but there must be a way out of it.
-fn only_leaves(request: &Request) -> bool {
-    let text = String::from_utf8_lossy(&request.text);
-    matches!(text.split_whitespace().next(), Some("cd" | "exit" | "logout"))
-        && !text.contains([';', '&', '|', '<', '>', '(', '`', '\n'])
 }
 
 fn prepare(guard: &Guard) -> io::Result<(Command, Link, String)> {

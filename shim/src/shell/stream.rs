@@ -8,7 +8,7 @@ use std::{env, io};
 use groundstop_evidence::Outcome;
 use groundstop_preflight::{Action, Dialect, ShellArgs, ShellInput};
 
-use super::guard::{Guard, Purpose, admit_text, is_certain_harm};
+use super::guard::{Guard, Purpose, admit_text, is_certain_harm, with_way_out};
 use super::link::{Link, Message, Request};
 use super::reader::{Piece, Reader};
 use super::whole::load_hooks;
@@ -51,10 +51,11 @@ fn serve(guard: &'static Guard, link: &Link, mut reader: Reader) -> io::Result<(
         let harmful_script = if std::mem::take(&mut first) { look_ahead(&caller, &request, &mut reader) } else { None };
         match harmful_script.map_or_else(|| reader.next(), |script| Ok(Some(script)))? {
             None => link.allow(&format!("builtin exit {}", request.status))?,
-            Some(piece) if guard.settle(admit_text(&caller, &piece.text, &request.shell), Some(link)) => {
-                link.allow(&code(&piece, &request, &guard.origin))?;
+            Some(piece) => {
+                let admission = admit_text(&with_way_out(caller, &request, &piece.text), &piece.text, &request.shell);
+                let may_run = guard.settle(admission, Some(link));
+                if may_run { link.allow(&code(&piece, &request, &guard.origin)) } else { link.refuse() }?;
             }
-            Some(_) => link.refuse()?,
         }
     }
 }

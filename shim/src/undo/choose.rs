@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use groundstop_evidence::{Event, Filter, Log, Plan, Record, RecordId, Store};
+use groundstop_evidence::{Entry, Event, Filter, Layer, Log, Plan, Record, RecordId, Store};
+use groundstop_preflight::Verdict;
 
 use super::{Error, Request};
+use crate::gate::{Caller, Setting};
 
 pub enum Target {
     /// The newest command in this project that changed something and has not been undone.
@@ -68,6 +70,12 @@ impl Chooser<'_> {
                 }
             }
         }
+        let touches = |id| self.request.paths.iter().any(|path| self.store.touches(id, path));
+        if !self.request.paths.is_empty()
+            && let Some(record) = self.unrecorded(touches)?.into_iter().next()
+        {
+            return self.plan(vec![record]);
+        }
         Err(refused(match (&self.request.reach, self.request.paths.is_empty()) {
             (_, false) => "there is nothing to undo at that path",
             (Reach::Session { .. }, _) => "there is nothing to undo in this session",
@@ -85,6 +93,9 @@ impl Chooser<'_> {
         }
         let found = found.into_values().filter_map(Record::fold);
         let mut found: Vec<_> = found.filter(|record| self.is_in_reach(record)).collect();
+        if found.is_empty() {
+            found = self.unrecorded(|id| id.to_string().starts_with(prefix))?;
+        }
         let whose = if self.request.reach == Reach::Everything { "" } else { " of this session" };
         let wanted =
             found.pop().ok_or_else(|| refused(format!("no record{whose} has an id that starts with {prefix}")))?;
@@ -120,6 +131,22 @@ impl Chooser<'_> {
             return Err(refused(format!("{how_many} with {prefix}")));
         }
         self.plan(wanted)
+    }
+
+    /// Stand-ins for records that damage has taken from the log, though their saves remain. Newest first. Nothing tells
+    /// whose they were, so they are for the person only.
+    fn unrecorded(&self, is_wanted: impl Fn(RecordId) -> bool) -> Result<Vec<Record>, Error> {
+        let mut records = Vec::new();
+        let saves = if self.request.reach == Reach::Everything { self.store.newest_first() } else { Vec::new() };
+        for (id, saved) in saves.into_iter().filter(|&(id, _)| is_wanted(id)) {
+            if self.log.find(&id.to_string(), 1)?.into_values().find_map(Record::fold).is_none() {
+                let (caller, verdict) = (Caller::new("unknown", Layer::Cli), Verdict::from_findings(Vec::new()));
+                let judgement = caller.judgement(None, Setting::default(), "(its record is lost)", &verdict);
+                let time = saved.try_into().unwrap_or_default();
+                records.extend(Record::fold([Entry { id, time, event: Event::Decision(Box::new(judgement)) }]));
+            }
+        }
+        Ok(records)
     }
 
     /// Takes in the next older record, and says whether it is a command that could be undone.
@@ -163,6 +190,9 @@ impl Chooser<'_> {
             return Err(refused(format!(
                 "the files that {id} saved have expired; a newer command can be undone by its id"
             )));
+        }
+        for record in wanted.iter().filter(|_| self.request.paths.is_empty()) {
+            record.saved.map_or(Ok(()), |saved| self.store.check_journal(record.id, saved))?;
         }
         let is_about_them =
             |undo: &&Record| undo.undoes.iter().flatten().any(|id| wanted.iter().any(|record| record.id == *id));

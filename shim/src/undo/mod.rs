@@ -103,7 +103,8 @@ impl Undo {
         let workspace = self.workspace();
         let admission = gate::announce(&Caller { workspace: Some(&workspace), ..*caller }, text);
         let id = admission.id().and_then(|id| id.parse().ok());
-        let id = id.ok_or_else(|| Error::Refused(admission.refusal().to_string()))?;
+        let id =
+            id.ok_or_else(|| Error::Refused(admission.verdict.deciding().map(|it| it.reason.as_str()).collect()))?;
         let whole = self.records.iter().filter(|_| self.request.paths.is_empty());
         let unrecorded = |error| Error::Refused(format!("the log cannot be written: {error}"));
         admission.add(Event::Undoes { records: whole.map(|record| record.id).collect() }).map_err(unrecorded)?;

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use groundstop_evidence::{Act, Content, Plan, Record, Step, redact};
+use groundstop_preflight::file_name;
 use groundstop_preflight::printable;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -90,9 +91,9 @@ impl Report {
                 Act::Remove => (Action::Remove, None),
                 Act::MakeFolder { .. } => (Action::MakeFolder, None),
                 Act::RemoveFolder => (Action::RemoveFolder, None),
-                Act::MoveBack { from } => (Action::MoveBack, Some(from.display().to_string())),
+                Act::MoveBack { from } => (Action::MoveBack, Some(file_name::displayed(from))),
             };
-            let path = step.path.display().to_string();
+            let path = file_name::displayed(&step.path);
             Change { action, path, from, newer_work: step.loses_newer_work, diff: None, not_shown: None }
         };
         let (undoes, changes) = (records.iter().map(undone).collect(), plan.steps.iter().map(change).collect());

@@ -1,15 +1,15 @@
 //! Random trees, random destruction, and then undo. `GROUNDSTOP_TEST_SEED` and `GROUNDSTOP_TEST_CASES` vary it.
 
 use std::fs::{self, Permissions};
+use std::iter;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
-use std::{env, iter};
 
 use fastrand::Rng;
 
 use super::{try_unwatched, undo};
 use crate::support::codex::{SESSION, STATE};
-use crate::support::jail::jailed;
+use crate::support::jail::{jailed, knob};
 use crate::support::run::feed;
 use crate::support::tree::Tree;
 use crate::support::world::{self, PROJECT, write};
@@ -35,10 +35,6 @@ const STEPS: [&str; 16] = [
     "mkdir -p D",
     "rev F > draft && mv draft F",
 ];
-
-fn knob(name: &str, default: u64) -> u64 {
-    env::var(format!("GROUNDSTOP_TEST_{name}")).map_or(default, |value| value.parse().unwrap())
-}
 
 /// Some of it is committed, some edited since, and some untracked.
 fn plant(rng: &mut Rng, root: &str) {

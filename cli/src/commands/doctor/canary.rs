@@ -2,7 +2,6 @@
 //!
 //! The canary is a file of the guard's own, made for the purpose, so a guard that fails costs nothing.
 
-use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -29,8 +28,11 @@ struct Trial<'a> {
     session: String,
 }
 
-pub fn lay(places: &Places) -> Result<PathBuf, Box<dyn Error>> {
-    let canary = places.make_state_folder("doctor")?.join("canary");
+pub fn lay(places: &Places) -> std::io::Result<PathBuf> {
+    let folder = places.make_state_folder("doctor");
+    let canary = folder
+        .map_err(|error| std::io::Error::new(error.kind().unwrap_or(std::io::ErrorKind::Other), error))?
+        .join("canary");
     fs::write(&canary, "`groundstop doctor` checks that this file cannot be removed.\n")?;
     Ok(canary)
 }

@@ -36,6 +36,7 @@ pub struct Args {
 pub fn run(args: &Args) -> ExitCode {
     report::on_log(|_, out| {
         let places = Places::find()?;
+        report::here()?;
         let asked = args.agent.as_ref().map_or(Agent::value_variants(), std::slice::from_ref);
         let mut patients: Vec<_> = asked.iter().map(|agent| Patient::examine(*agent, &places)).collect();
         if patients.iter().any(|patient| patient.has_guard) {
@@ -97,7 +98,10 @@ impl Patient {
 
     fn try_out(self, places: &Places) -> Vec<Check> {
         let Self { agent, client, mut checks, installed, .. } = self;
-        let Some(installed) = installed else { return checks };
+        let Some(installed) = installed else {
+            checks.extend(damage(places, places));
+            return checks;
+        };
         let settings_are_right = checks.iter().all(|check| check.status != Status::Failed);
         let basics = [binaries(&installed), policy(&installed), log_folder(&installed, places)];
         // Trying the guard without these would only repeat their failure in other words.
@@ -165,11 +169,28 @@ fn backstop(installed: &Installed) -> Check {
     Check::warning("backstop", protection, fix)
 }
 
+fn damage(pinned: &Places, here: &Places) -> Option<Check> {
+    let defects = pinned.defects();
+    let (first, rest) = defects.split_first()?;
+    let more = if rest.is_empty() { String::new() } else { format!(", and {} more", rest.len()) };
+    let setting = format!("{}={} ", Places::STATE_VARIABLE, shell_words::quote(&pinned.state_dir.to_string_lossy()));
+    let setting = if pinned.state_dir == here.state_dir { "" } else { &setting };
+    Some(Check::failed("log", format!("{first}{more}"), format!("Run `{setting}groundstop repair`.")))
+}
+
 fn log_folder(installed: &Installed, here: &Places) -> Check {
     let pinned = &installed.places;
     let folder = pinned.state_dir.display();
+    if let Some(damage) = damage(pinned, here) {
+        return damage;
+    }
     if let Err(error) = canary::lay(pinned) {
-        let fix = "Make the folder writable. Until then every command is blocked.";
+        let fix = match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                "Free some space on its disk: delete build output, or `groundstop forget` a record that saved much."
+            }
+            _ => "Make the folder writable. Until then every command is blocked.",
+        };
         return Check::failed("log", format!("the log in {folder} cannot be written: {error}"), fix);
     }
     if pinned != here {

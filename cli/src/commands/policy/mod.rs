@@ -45,7 +45,7 @@ pub fn run(args: &Args) -> ExitCode {
             writeln!(out, "{:#}", groundstop_policies::schema())?;
             return Ok(ExitCode::SUCCESS);
         }
-        let (places, workspace) = (Places::find()?, Workspace::begun_in(&std::env::current_dir()?));
+        let (places, workspace) = (Places::find()?, Workspace::begun_in(&report::here()?));
         let policy = Policy::load(&places.config_dir, &workspace.root)?;
         match args.action {
             Some(Action::Test) => test(&policy, args.json, out),

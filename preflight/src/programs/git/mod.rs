@@ -245,7 +245,7 @@ impl Git<'_, '_> {
         let command: Vec<_> = words.iter().map(|word| Arg::new(*word, self.process.spelling)).collect();
         self.process.spawn_with(&command, |run, mut state| {
             variables.iter().for_each(|(name, value)| state.variables.export(name, value));
-            run.enter(state, &file_name::as_text(&folder), true)
+            run.enter(state, &file_name::as_text(folder), true)
         })
     }
 }

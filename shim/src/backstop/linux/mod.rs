@@ -102,7 +102,10 @@ pub(crate) fn start(
         }
         Some(Report::Unprotected(cause)) => Ok((None, Protection::none(cause))),
         Some(Report::NotStarted(error)) => Err(io::Error::from_raw_os_error(error)),
-        Some(Report::Status { .. }) | None => Err(io::Error::other("the backstop's keeper ended as it started")),
+        // The keeper was killed. The shell may have begun, so the record must not say that nothing ran.
+        Some(Report::Status { .. }) | None => {
+            return Ok((Some(Keeper { process, shell: process, reports, orders: Arc::new(orders) }), protection));
+        }
     };
     waitpid(Some(process), WaitOptions::empty()).ok();
     failure
