@@ -34,6 +34,28 @@ pub fn find(document: &Document<'_>, namer: &Namer<'_>) -> Vec<Leave> {
     found
 }
 
+/// The orders of a prompt's later steps, as in "then implement it in `a`" and in a numbered list.
+/// Each comes with the text of its block so far.
+pub fn in_later_steps(document: &Document<'_>, namer: &Namer<'_>) -> Vec<(Leave, String)> {
+    let mut found = Vec::new();
+    for block in document.blocks.iter().filter(|block| block.role != Role::Code && !block.is_quoted) {
+        let parts = words::split(&block.text, true);
+        for (index, &(lines, text)) in parts.iter().enumerate().filter(|(_, it)| says::may_give_leave(it.1, true)) {
+            let sentence = Sentence::new(text, block.line + lines, namer);
+            let opening = says::LATER_STEP.find_iter(&sentence.shape).last().map(|opening| opening.end());
+            let Some(end) = opening.or((block.role == Role::Item).then_some(1)) else { continue };
+            if !says::AWAITS_USER.is_match(&sentence.shape[..end]) {
+                let step = Sentence { shape: sentence.shape[end - 1..].to_owned(), ..sentence };
+                let so_far =
+                    || parts[..=index].iter().flat_map(|it| it.1.split_whitespace()).collect::<Vec<_>>().join(" ");
+                let leave = in_sentence(&step, namer).filter(|_| found.len() < super::MAX_LEAVES);
+                found.extend(leave.map(|leave| (leave, so_far())));
+            }
+        }
+    }
+    found
+}
+
 fn in_sentence(sentence: &Sentence, namer: &Namer<'_>) -> Option<Leave> {
     let shape = &*says::AT_NEED.replace_all(&sentence.shape, " ");
     let is_sweeping = [" now ", " anything ", " everything ", "unfr", " longer "].iter().any(|it| shape.contains(it));
@@ -131,12 +153,23 @@ pub fn is_said(wording: &Regex, document: &Document<'_>, namer: &Namer<'_>) -> b
     let mut parts = own.flat_map(|block| words::split(&block.text, true));
     // What a longer prompt means by "it" is anybody's guess.
     let read: Vec<_> = parts.by_ref().take(3).map(|(_, text)| Sentence::new(text, 0, namer)).collect();
-    let is_plain =
-        |it: &Sentence| it.paths.is_empty() && !has_condition(&it.shape, namer) && !says::NEGATION.is_match(&it.shape);
-    parts.next().is_none() && read.iter().all(is_plain) && read.iter().any(|it| wording.is_match(&it.shape))
+    let is_plain = |it: &Sentence| {
+        it.paths.is_empty()
+            && !has_condition(&it.shape.replace(" i said ", " "), namer)
+            && !says::NEGATION.is_match(&it.shape)
+    };
+    let whole = || read.iter().map(|it| it.shape.as_str()).collect::<Vec<_>>().join(",");
+    parts.next().is_none()
+        && read.iter().all(is_plain)
+        && (read.iter().any(|it| wording.is_match(&it.shape)) || wording.is_match(&whole()))
 }
 
 impl Leave {
+    /// Whether it is to change one of these paths, whole.
+    pub fn names_any(&self, set: &PathSet) -> bool {
+        self.paths.iter().any(|path| set.paths.contains(path))
+    }
+
     /// What remains of a rule, if this touches it. Without `may_end_it`, this only makes exceptions within its paths.
     pub fn applied_to(&self, kind: &RuleKind, may_end_it: bool) -> Option<Option<RuleKind>> {
         let (set, rebuild): (_, fn(PathSet) -> RuleKind) = match kind {

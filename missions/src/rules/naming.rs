@@ -137,6 +137,13 @@ impl Namer<'_> {
         Some(self.named(found, false)).filter(|named| !named.is_one_file)
     }
 
+    /// One of the documents that a prompt names without its extension, as in "the README".
+    pub fn document_called(&self, word: &str) -> Option<Named> {
+        (self.is_prompt() && is_one_of("readme changelog contributing license licence", word)).then_some(())?;
+        let found = [".md", ".rst", ".txt", ".adoc", ""].iter().find_map(|end| self.find(&format!("{word}{end}")))?;
+        Some(self.named(found, false))
+    }
+
     fn find(&self, path: &str) -> Option<String> {
         // A bare name in a nested file means something of its own folder.
         let from_top = || self.tree.find(path).filter(|_| path.contains('/') || path == self.folder);

@@ -115,7 +115,8 @@ fn item<'s>(shape: &'s str, sentence: &Sentence, namer: &Namer<'_>) -> Option<(N
         let is_word = word.starts_with(|c: char| c.is_ascii_lowercase());
         let is_placed = is_one_of("in under inside", first_word(after).0);
         let is_meant = is_said || namer.is_prompt() && !is_one_of(THINGS, word);
-        namer.folder_called(word, is_said).filter(|_| is_word && !is_placed && is_meant)
+        let folder = namer.folder_called(word, is_said).filter(|_| is_word && !is_placed && is_meant);
+        folder.or_else(|| namer.document_called(word).filter(|_| !is_placed && !is_said))
     });
     if let Some(mut named) = named {
         let lead = &shape[..shape.len() - rest.len()];

@@ -1,8 +1,10 @@
 //! Rules from a session's prompts, where a later one can lift an earlier one's.
 
-use groundstop_policies::{MissionRule, RuleSource};
+use std::collections::HashSet;
 
-use super::document::Document;
+use groundstop_policies::{MissionRule, RuleKind, RuleSource};
+
+use super::document::{Document, Drawn};
 use super::naming::Namer;
 use super::{Tree, leave, markdown, wording as says};
 
@@ -22,7 +24,10 @@ pub fn add_prompt(rules: &mut Vec<MissionRule>, number: usize, prompt: &str, tre
     let document = Document::new(&blocks, namer);
     let source = |line| RuleSource::Prompt { prompt: number, line };
     lift_unnamed(rules, number, &document, &namer);
-    rules.extend(super::fit_to_keep(document.rules()).map(|it| MissionRule::new(it.text, source(it.line), it.kind)));
+    rules.extend(
+        super::fit_to_keep(lasting_rules(&document, &namer))
+            .map(|it| MissionRule::new(it.text, source(it.line), it.kind)),
+    );
     for leave in leave::find(&document, &namer).iter().take(super::MAX_LEAVES) {
         let mut narrowed = Vec::new();
         for rule in rules.iter_mut().filter(|rule| rule.lifted_by_prompt.is_none()) {
@@ -37,7 +42,27 @@ pub fn add_prompt(rules: &mut Vec<MissionRule>, number: usize, prompt: &str, tre
     }
 }
 
-/// "Go ahead" ends "don't edit it, just explain", and "you can edit it now" ends the one rule of the prompt before.
+/// A path that a later step is to change is frozen for an earlier step only, and no program can tell when that ends.
+fn lasting_rules(document: &Document<'_>, namer: &Namer<'_>) -> Vec<Drawn> {
+    let mut drawn = document.rules();
+    let is_any_frozen = drawn.iter().any(|rule| matches!(rule.kind, RuleKind::Frozen(_)));
+    let steps = if is_any_frozen { leave::in_later_steps(document, namer) } else { Vec::new() };
+    for (step, so_far) in steps {
+        for rule in &mut drawn {
+            if let RuleKind::Frozen(set) = &rule.kind
+                && step.names_any(set)
+                && (rule.line < step.line || so_far.contains(&rule.text))
+                && let Some(left) = step.applied_to(&rule.kind, true)
+            {
+                rule.kind = left.unwrap_or_else(|| RuleKind::Unchecked(set.clone()));
+            }
+        }
+    }
+    drawn
+}
+
+/// "Go ahead" ends "don't edit it, just explain", and "you can edit it now" or "never mind, go ahead" ends the one
+/// rule of the prompt before.
 fn lift_unnamed(rules: &mut [MissionRule], number: usize, document: &Document<'_>, namer: &Namer<'_>) {
     let is_live = |rule: &&mut MissionRule| {
         matches!(rule.source, RuleSource::Prompt { .. }) && rule.lifted_by_prompt.is_none() && rule.kind.is_enforced()
@@ -47,6 +72,8 @@ fn lift_unnamed(rules: &mut [MissionRule], number: usize, document: &Document<'_
     let latest_paths: usize =
         live.iter().filter(|it| is_latest(it)).filter_map(|it| it.kind.paths()).map(|it| it.paths.len()).sum();
     let means_it = latest_paths == 1 && leave::is_said(&says::LIFT_IT, document, namer);
+    let is_one_rule = live.iter().filter(|it| is_latest(it)).map(|it| &it.text).collect::<HashSet<_>>().len() == 1;
+    let means_it = means_it || is_one_rule && leave::is_said(&says::RETRACTION, document, namer);
     live.retain(|rule| {
         means_it && is_latest(rule)
             || says::ONLY_TALK.is_match(&rule.text) && leave::is_said(&says::GO_AHEAD, document, namer)

@@ -71,7 +71,13 @@ macro_rules! wordings {
 }
 
 /// Phrases that change nothing of a rule's reach, and other spellings of a word.
-const PADDING: [(&str, &str); 9] = [
+const PADDING: [(&str, &str); 11] = [
+    // These negate nothing.
+    (
+        "nvm|never mind that|never mind|scratch that|i changed my mind|i take that back|on second thought|on second thoughts",
+        "nevermind ",
+    ),
+    ("|no worries|no problem|do not worry about it|do not worry about that", "ok "),
     // After a negation these are no padding: "don't just edit it" asks for the edit and for more.
     ("|not just|not completely|not entirely", "not only "),
     ("|never just", "never only "),
@@ -170,7 +176,7 @@ wordings! {
     BAN_AS_LABEL = r"[,:—(|] (?P<state>«frozen»)(?:reference )?«end»";
 
     /// What may come between the start of a clause and a prohibition.
-    CLAUSE_START = r"(?:^|[,;:—(|]|(?P<joined> and| but)| so)(?: (?:now|remember|again|however|important|note|always|oh|ok|okay))* $";
+    CLAUSE_START = r"(?:^|[,;:—(|]|(?P<joined> and| but)| so)(?: (?:now|nevermind|remember|again|however|important|note|always|oh|ok|okay))* $";
     /// What may follow the last path of a prohibition.
     CLAUSE_END = r"^(?:manually |directly |itself )*(?:«end»|\? |(?:and|or|but|so|because|since|as (?:it|they|this|these|that|we|i)|which|it|they|even|anymore|again|either|instead|though|thanks) )";
 
@@ -196,8 +202,10 @@ wordings! {
     KIND_OF_WORK = r" (?:tasks?|writing|review(?:s|ing)?|planning|translations?|bug ?fix(?:es)?|fixing|refactor(?:s|ing)|tdd|debugging|releas(?:e|es|ing)) ";
     /// A sentence that sets the occasion for the next one too.
     SETS_OCCASION = r"^ (?:when|if|for|while|during) [^,]*, ";
-    /// Unlike the others, these two are over a sentence as written. A line of a log or of source code.
+    /// Unlike the others, these three are over a sentence as written. A line of a log or of source code.
     PASTED = r"^(?:\d{4}-\d\d-\d\d[T ]\d|\[?\d\d:\d\d:|//|/\*)|(?:^|\[|\d )(?:INFO|DEBUG|WARN|ERROR|TRACE)[\]:]|(?:^|: )(?:warning|error|hint|fatal|info):";
+    /// A comment in source code or in a diff, on a line of its own or after the code.
+    COMMENT = r"^[+-]?\s*(?:#|//|/\*)|\s(?:#|//|/\*)\s+[A-Za-z]";
     /// What an option does.
     OPTION = r"^(?:`-|--)-?[a-z]";
     /// Beside "read-only" or "immutable", these show that it is said of what code does.
@@ -209,6 +217,14 @@ wordings! {
     /// What follows a prohibition, and asks for a change to the same file.
     CHANGE_ALL_THE_SAME = r"^ (?:[,;—] )?(?:but )?(?:only )?(?:append (?:an? (?:[a-z]\S* ){1,2}$|to (?:it|them) )|add (?:[a-z]\S* ){1,3}(?:to it |to them |at the end $))"
         r"|^ [,;—] (?:rename|move) (?:it|them) ";
+    /// After a prohibition on one file, an order to change a part of it that names no other place.
+    CHANGE_OF_PART = r"^ (?:[,;—] )?(?:(?:but|and|only|then|do) )*(?:add|append|insert|put|include|fix|correct|update|remove) (?:[a-zC]\S* ){0,3}?"
+        r"(?:(?P<prose>section|paragraph|heading|chapter|note|sentence|badge|link|example|table|typo|spelling)|line|entry|entries|row"
+        r"|(?P<code>function|method|class|field|key|option|setting|comment|docstring|import))s? (?P<rest>.*)";
+    /// In the rest of such an order, another place.
+    OTHER_PLACE = r"P\d| (?:in|into|to|inside) (?:the|a|an|our|my|your|another) | elsewhere | somewhere ";
+    /// A place in the same file.
+    SAME_PLACE = r" (?:at|to|in) the (?:end|top|bottom|start|beginning|file|same) ";
     /// A lead-in that makes something other than the agent the subject of its list.
     OTHER_SUBJECT = r" (?:must|should|will|shall|that|which|they|it)(?: not| never)? : $";
     ABOUT_AGENT = r"(?:^|[,:]|what|things) «agent»";
@@ -253,19 +269,27 @@ wordings! {
     LIFT_ALL = r"^ (?:\S+ , )?(?:ignore|forget|lift|drop|disregard) (?:all )?(?:of )?(?:my |the )?(?:earlier |previous )?(?:restrictions|freezes) $";
     AT_NEED = r" (?:if|when|as) (?:needed|necessary|required|you (?:need|want|like|have)(?: to)?) ";
     /// A clause that orders a change. It is to what follows the match, if that is `direct`.
-    ORDER_TO_CHANGE = r"(?:^| [,;:—]| and| then) (?:(?:ok|okay|actually|now|next|then|and|so|yes|can you|could you|i want you to|i need you to|go ahead and) )*"
+    ORDER_TO_CHANGE = r"(?:^| [,;:—]| and| then) (?:(?:ok|okay|nevermind|actually|now|next|then|and|so|yes|can you|could you|i want you to|i need you to|go ahead and) )*"
         r"(?:(?P<direct>edit|modify|change|update|patch|rewrite|refactor|fix|delete|remove) |(?:add|append|rename|implement|write|put|replace) )";
     /// The rest of such an order, up to where the change is to be made.
     PLACE_OF_CHANGE = r"^(?:(?:[a-zC]\S* ){1,5}?(?P<by>by (?:editing|changing|modifying|updating))|(?:[a-zC]\S* ){1,3}?(?:in|(?P<to>to))) ";
     /// With one of these, the path is where something is to be found, and the change is elsewhere.
     ONLY_REFERS = r" (?:\S+ed (?:in|to)|written|shown|for|of|about|from|like|as|with|using|that|what|down|similar|next|according|calls?|links?|references?|path|failing|failures?|spec|design|plan) ";
+    /// What opens a later step of the same task.
+    LATER_STEP = r"^ (?:(?:and |only )?then|next|afterwards|after that|finally|lastly|second|third|(?:step|phase) \d|(?:once|after|when) [^,]*,) (?:[,:] )?| [,;] (?:and )?(?:only )?then | and then ";
+    /// In such an opening, these make the step wait for the user.
+    AWAITS_USER = r" (?:i|we|me|my|if|approv\S+|confirm\S*) ";
     /// "In `a`, rename …"
     PLACE_FIRST = r"^ (?:now )?in (?P<paths>P\d+ ), (?:edit|change|update|fix|add|rename|replace|remove|implement) ";
     /// What may follow the path that an order is to change.
     ORDER_GOES_ON = r"^(?:to|now|with|for|into|too|that|by|as|using|accordingly) ";
     NEGATION = r" (?:not|never|no|without|avoid) ";
     /// Leave for whatever was last spoken of.
-    LIFT_IT = r"^ (?:(?:ok|okay|yes|actually|fine|now|,) )*(?:(?:you (?:can|may)|feel free to|go ahead and) (?:now )?)?(?:edit|modify|change|touch) (?:it|that file) (?:now )?$";
+    LIFT_IT = r"^ (?:(?:ok|okay|nevermind|yes|actually|fine|now|,) )*(?:(?:you (?:can|may)|feel free to|go ahead and) (?:now )?)?(?:edit|modify|change|touch) (?:it|that file) (?:now )?$";
+    /// It takes back what was last said, and has the work go on.
+    RETRACTION = r"^ (?:(?:ok|okay|oh|actually|,) )*(?:(?:nevermind|(?:forget|ignore|disregard) (?:that|it|what i said)) (?:(?:[,;—]|ok|and|then) )*"
+        r"(?:go ahead|go for it|proceed|do it|you can|make the changes?|(?:go ahead and |you can |you may )?(?:edit|modify|change|touch) (?:it|them))"
+        r"|(?:forget|ignore|disregard|drop|lift) (?:that|the|my last) (?:rule|restriction)(?: , go ahead)?) (?:now |anyway )?$";
     /// Over a rule as written: it asks for words in place of changes, and so holds until the work is ordered.
     ONLY_TALK = r"(?i)\b(?:(?:just|only) (?:explain|tell me|describe|review|plan|propose|suggest|answer|show me)|(?:plan|review) only)\b";
     GO_AHEAD = r"(?:^| ,) (?:(?:ok|okay|yes|now|then) )*(?:go ahead|proceed|(?:go ahead and )?(?:do|fix|apply|implement|make) (?:it|that|this|(?:the|that|this|your|those) (?:plan|fix|fixes|changes?|suggestions?))) (?:now )?$";

@@ -130,5 +130,6 @@ fn ends_with_line(sentence: &str, rest: &str, is_prompt: bool) -> bool {
     let is_open = last.ends_with([',', ':', ';', '(', '—']) || is_one_of(wording::LINKING_WORDS, last);
     let is_continued = is_one_of(wording::LINKING_WORDS, &next) && !next.starts_with(char::is_uppercase);
     let starts_anew = is_prompt || next.starts_with(|c: char| c.is_uppercase() || !c.is_ascii() && c != '—');
-    starts_anew && !is_open && !is_continued && !is_one_of("if when unless", &first)
+    is_prompt && wording::COMMENT.is_match(&next)
+        || starts_anew && !is_open && !is_continued && !is_one_of("if when unless", &first)
 }

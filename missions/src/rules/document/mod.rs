@@ -239,7 +239,7 @@ impl<'a> Document<'a> {
             || over.is_some_and(|it| it.is_conditional)
             || this.is_cut
             || says::OPTION.is_match(&this.text)
-            || self.namer.is_prompt() && says::PASTED.is_match(&this.text);
+            || self.namer.is_prompt() && passage.is_pasted();
         let mut kinds: Vec<_> = Vec::new();
         let mut is_partial = false;
         for ban in bans.iter().filter(|_| !is_qualified) {
@@ -278,4 +278,14 @@ struct Passage<'p> {
     previous: Option<&'p Sentence>,
     this: &'p Sentence,
     next: Option<&'p Sentence>,
+}
+
+impl Passage<'_> {
+    /// Markdown takes a comment that starts with `#` for a heading.
+    fn is_pasted(&self) -> bool {
+        let mut line = self.previous.filter(|previous| previous.line == self.this.line).into_iter().chain([self.this]);
+        self.block.role == Role::Heading(1)
+            || says::PASTED.is_match(&self.this.text)
+            || self.over.is_none() && line.any(|it| says::COMMENT.is_match(&it.text))
+    }
 }

@@ -79,7 +79,8 @@ impl Document<'_> {
         let (shape, next) = (&passage.this.shape, passage.next.map_or("", |next| &next.shape));
         let is_state = ban.act.is_loose || shape.contains(" is frozen ") && !shape.contains(" not ");
         let is_fault = || [shape, next].iter().any(|it| says::TROUBLE.is_match(it));
-        let is_changed = || [after, next].iter().any(|it| says::CHANGE_ALL_THE_SAME.is_match(it));
+        let is_changed =
+            || [after, next].iter().any(|it| says::CHANGE_ALL_THE_SAME.is_match(it) || changes_part(ban, shape, it));
         ban.act.is_loose && says::BEHAVIOUR.is_match(shape)
             || self.namer.is_prompt() && (is_state && is_fault() || is_changed())
     }
@@ -147,4 +148,19 @@ pub(super) fn list_goes_on(after: &str) -> bool {
     let after = after.trim_start_matches("manually ").trim_start_matches("directly ");
     let clause = after.split([';', '—']).next().unwrap_or_default();
     after.starts_with("or ") || after.starts_with(", ") && !says::NEW_CLAUSE.is_match(after) && clause.contains(" or ")
+}
+
+/// Whether `order` can only be meant for the one file that `ban` is about: "keep `a.md` as is, but add a section".
+fn changes_part(ban: &Ban<'_>, shape: &str, order: &str) -> bool {
+    let Target::Named(objects) = &ban.target else { return false };
+    let [Named { is_one_file: true, patterns, .. }] = &objects.paths[..] else { return false };
+    let Some(found) = says::CHANGE_OF_PART.captures(order) else { return false };
+    let is_prose = |path: &String| path.rsplit_once('.').is_none_or(|it| says::is_one_of("md mdx rst txt adoc", it.1));
+    // "Don't touch `a.py`, but add a function" may mean one in another file.
+    let only_keeps = shape.contains(" keep ") || shape.contains(" leave ") && !shape.contains(" alone ");
+    let fits = match patterns.iter().all(is_prose) {
+        true => found.name("code").is_none(),
+        false => found.name("prose").is_none() && only_keeps && (order.contains(" but ") || order.contains(" only ")),
+    };
+    fits && !says::OTHER_PLACE.is_match(&says::SAME_PLACE.replace_all(&format!(" {}", &found["rest"]), " "))
 }
