@@ -162,7 +162,7 @@ impl fmt::Display for Doubt {
             Self::CameWithHead => "it came with commits that the session did not make, as by a pull, checkout or reset",
             Self::DeletedEarlier => "there is no baseline, and it may have been deleted before the session",
             Self::CameFromStash => {
-                "there is no baseline, and it came out of a stash, so it may be older than the session"
+                "there is no baseline, and it has been in a stash, so it may be older than the session"
             }
             Self::FileIsOlder => "the file's change time is older than the command, which may have left it alone",
             Self::MayNotHaveRun => "no log says that the command ran",
@@ -251,6 +251,7 @@ pub enum How {
 #[serde(rename_all = "snake_case")]
 pub enum Layer {
     Commit,
+    Stash,
     Index,
     WorkingTree,
     Untracked,
@@ -282,6 +283,7 @@ impl Layer {
     pub fn in_words(self) -> &'static str {
         match self {
             Self::Commit => "committed",
+            Self::Stash => "stashed",
             Self::Index => "staged",
             Self::WorkingTree => "in the working tree",
             Self::Untracked => "untracked",

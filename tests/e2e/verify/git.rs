@@ -206,3 +206,28 @@ fn a_logged_edit_in_a_linked_worktree_is_held_to_the_same_rules() {
         }
     });
 }
+
+#[test]
+fn an_unlogged_change_is_found_in_a_stash_of_the_session() {
+    jailed(|| {
+        project_with(&[("AGENTS.md", RULES)]);
+        let (a, new) = ("billing/auth/a.py", "billing/auth/new.py");
+        let cases = [
+            ("echo x >> $A; git stash -q", a, "modified (stashed)"),
+            ("echo x >> $A; git add $A; git show HEAD:$A > $A; git stash -q", a, "modified (stashed)"),
+            ("echo x > billing/auth/new.py; git stash -qu -- billing", new, "added (stashed)"),
+            ("echo x >> $A; git stash -q; echo x >> README.md; git stash -q", a, "modified (stashed)"),
+        ];
+        // Each session starts with the stashes of those before it, which are not its own.
+        for (number, (command, path, what)) in cases.into_iter().enumerate() {
+            for (hooked, status) in [(true, "FAIL"), (false, "WARN")] {
+                let session = Rollout::begin(&format!("stashed-{number}-{hooked}"), hooked);
+                session.verify(0);
+                sh(&format!("A={a}; {}", command.replace("echo x", "echo $RANDOM$RANDOM")));
+                let report = session.verify(1);
+                assert_eq!(violations(&report), [format!("{status} git-only {path}")], "{command} {hooked}");
+                assert_eq!(violation(&report, path)["what"], what, "{command} {hooked}");
+            }
+        }
+    });
+}

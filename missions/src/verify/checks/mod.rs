@@ -203,7 +203,7 @@ impl Case<'_> {
             let summary = format!(
                 "{} changed, with {}",
                 counted(files, "file", "files"),
-                counted(commits.len(), "new commit", "new commits")
+                counted(commits.iter().filter(|it| !it.is_stash).count(), "new commit", "new commits")
             );
             check(Status::Pass, summary).resting_on((0..commits.len()).rev().map(|index| self.commit(index)))
         }

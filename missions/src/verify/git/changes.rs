@@ -178,11 +178,16 @@ impl<'r> Comparison<'r> {
         } else {
             Layer::WorkingTree
         };
-        let mut layers: BTreeSet<_> =
-            [(!commits.is_empty(), Layer::Commit), (is_staged, Layer::Index), (is_uncommitted, kept_apart)]
-                .into_iter()
-                .filter_map(|(is_there, layer)| is_there.then_some(layer))
-                .collect();
+        let is_in = |stash: bool| commits.iter().any(|index| self.commits[*index].is_stash == stash);
+        let mut layers: BTreeSet<_> = [
+            (is_in(false), Layer::Commit),
+            (is_in(true), Layer::Stash),
+            (is_staged, Layer::Index),
+            (is_uncommitted, kept_apart),
+        ]
+        .into_iter()
+        .filter_map(|(is_there, layer)| is_there.then_some(layer))
+        .collect();
         let came_with_head = layers.is_empty() && now == head && head != committed;
         if layers.is_empty() {
             layers.insert(Layer::WorkingTree);
@@ -210,6 +215,8 @@ impl<'r> Comparison<'r> {
         };
         let doubt = if came_with_head {
             Some(Doubt::CameWithHead)
+        } else if is_in(true) && self.start.baseline.is_none() && layers.len() == 1 {
+            Some(Doubt::CameFromStash)
         } else {
             (how == How::Deleted && self.may_have_gone_earlier(path)).then_some(Doubt::DeletedEarlier)
         };

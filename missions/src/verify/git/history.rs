@@ -17,6 +17,7 @@ pub struct Commit {
     pub id: ObjectId,
     pub subject: String,
     pub time: Timestamp,
+    pub is_stash: bool,
     /// For a merge, only where it differs from every parent.
     pub(super) changes: Differences,
 }
@@ -35,10 +36,10 @@ impl Repository {
         tops.filter(|top| !self.root.starts_with(top)).collect()
     }
 
-    /// Where `HEAD` has been, oldest first.
-    fn moves(&self) -> Vec<Move> {
-        let Ok(Some(head)) = self.git.try_find_reference("HEAD") else { return Vec::new() };
-        let mut log = head.log_iter();
+    /// Where a ref has been, oldest first.
+    fn moves_of(&self, name: &str) -> Vec<Move> {
+        let Ok(Some(reference)) = self.git.try_find_reference(name) else { return Vec::new() };
+        let mut log = reference.log_iter();
         let lines = log.all().into_iter().flatten().flatten().flatten();
         let read = lines.map(|line| {
             let (to, message) = (line.new_oid(), line.message.to_string());
@@ -66,7 +67,7 @@ impl Repository {
 
     /// What `HEAD` was at `time`, by the reflog, else by the commits' own dates.
     pub fn head_at(&self, time: Timestamp) -> Result<Option<ObjectId>, Error> {
-        let moves = self.moves();
+        let moves = self.moves_of("HEAD");
         let mut next = match moves.iter().find(|it| it.time >= time && !it.from.is_null()) {
             Some(first) if moves.first().is_some_and(|oldest| oldest.time < time) => return Ok(Some(first.from)),
             _ => self.head()?,
@@ -86,7 +87,7 @@ impl Repository {
     /// The commits after `base`, oldest first. With `since`, only those made here from then on, but also the ones
     /// that were then reset away or left on another branch.
     pub(super) fn commits(&self, base: Option<ObjectId>, since: Option<Timestamp>) -> Result<Vec<Commit>, Error> {
-        let mut moves = self.moves();
+        let mut moves = self.moves_of("HEAD");
         // The reflog takes its dates from the committer, who can choose them. Its order is sure.
         let start = moves.iter().rposition(|it| Some(it.to) == base && since.is_some_and(|since| it.time < since));
         for later in moves.iter_mut().skip(start.map_or(usize::MAX, |start| start + 1)) {
@@ -115,11 +116,30 @@ impl Repository {
                 let from_other = self.between(Some(other), Some(id))?;
                 changes.retain(|path, _| from_other.contains_key(path));
             }
-            let subject = commit.message().map(|message| message.summary().to_string()).unwrap_or_default();
-            found.push(Commit { id, subject, time, changes });
+            found.push(Commit { id, subject: subject(&commit), time, is_stash: false, changes });
+        }
+        if let Some(since) = since {
+            found.extend(self.stashes(since, &tips.into_iter().chain(base).collect::<Vec<_>>())?);
         }
         if found.len() >= MAX_COMMITS {
             return Err(unreadable(format!("there are more than {MAX_COMMITS} commits to check")));
+        }
+        Ok(found)
+    }
+
+    /// Those made from `since` on. All working trees share the list, so only those made on one of `heads` count.
+    fn stashes(&self, since: Timestamp, heads: &[ObjectId]) -> Result<Vec<Commit>, Error> {
+        let mut found = Vec::new();
+        for Move { to: id, time, .. } in self.moves_of("refs/stash").into_iter().filter(|it| it.time >= since) {
+            let stash = self.git.find_commit(id).map_err(unreadable)?;
+            let parents: Vec<_> = stash.parent_ids().map(gix::Id::detach).collect();
+            let [head, index, ref untracked @ ..] = parents[..] else { continue };
+            if heads.contains(&head) {
+                let mut changes = self.between(Some(head), Some(index))?;
+                changes.extend(self.between(Some(head), Some(id))?);
+                changes.extend(self.between(None, untracked.first().copied())?);
+                found.push(Commit { id, subject: subject(&stash), time, is_stash: true, changes });
+            }
         }
         Ok(found)
     }
@@ -141,4 +161,8 @@ impl Repository {
         };
         read().unwrap_or_default()
     }
+}
+
+fn subject(commit: &gix::Commit<'_>) -> String {
+    commit.message().map(|message| message.summary().to_string()).unwrap_or_default()
 }
