@@ -166,10 +166,17 @@ pub(crate) fn is_worktree(dir: &Path) -> bool {
 
 /// What an agent's session has done so far, to tell what it made from what is the user's.
 pub trait SessionFacts {
-    fn started(&self) -> SystemTime;
+    /// `None` if the agent names no session.
+    fn started(&self) -> Option<SystemTime>;
 
     /// Whether one of the session's commands made `path`, which came to be at the time `born`.
     fn made(&self, path: &Path, born: SystemTime) -> bool;
+
+    /// Whether the guard saw the agent's own commands make `path`, and make each change to it up to the time `changed`.
+    fn saw_made(&self, path: &Path, changed: SystemTime) -> bool;
+
+    /// Whether one guarded command, of any session, made the folder `path` and was still at work at the time `changed`.
+    fn saw_made_at_once(&self, path: &Path, born: SystemTime, changed: SystemTime) -> bool;
 }
 
 pub struct Context<'a> {

@@ -71,7 +71,9 @@ pub enum Scope {
     Named,
     /// By a folder, a glob or a search.
     Swept,
-    /// By a glob that takes everything in its folder.
+    /// By a redirection onto a file that the program itself is given.
+    OwnInput,
+    /// By a glob that takes everything in its folder, or a `git clean` of all.
     WholeFolder,
 }
 

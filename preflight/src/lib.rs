@@ -40,6 +40,7 @@ pub use limits::MAX_COMMAND_BYTES;
 pub use needs::{Leeway, Need};
 pub use outline::Outline;
 pub use refusal::{Refusal, printable};
+pub use repo::staged_entries;
 pub use shell_args::{ShellArgs, ShellInput};
 pub use syntax::is_incomplete;
 pub use verdict::{Boundary, Decision, EffectKind, Execution, Fault, Finding, Span, Verdict};

@@ -25,7 +25,9 @@ impl fmt::Display for Refusal<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Verdict { decision, execution, executed, opaque, .. } = self.verdict;
         write!(out, "groundstop: {decision}, {execution} (executed: {executed})")?;
-        let deciding: Vec<_> = self.verdict.deciding().collect();
+        let mut deciding: Vec<_> = self.verdict.deciding().collect();
+        // What a program sends to a database is judged anew with each statement that it adds.
+        deciding.dedup_by(|next, first| next.via.is_some() && next.resolved.is_none() && next.reason == first.reason);
         for finding in deciding.iter().take(SHOWN_FINDINGS) {
             self.explain(finding, out)?;
         }
@@ -50,6 +52,9 @@ impl Refusal<'_> {
         let boundary = finding.boundary.map(|boundary| format!("<{boundary}>"));
         let requested =
             finding.requested.lines().next().filter(|_| finding.resolved.is_some() || finding.via.is_some());
+        // These are no names for the target, and are underlined above.
+        let is_no_name = |it: &&str| finding.via.is_none() && (*it == "-delete" || it.starts_with("git "));
+        let requested = requested.filter(|it| !is_no_name(it));
         let steps: Vec<_> =
             [requested, finding.resolved.as_deref(), boundary.as_deref()].into_iter().flatten().collect();
         if !steps.is_empty() {

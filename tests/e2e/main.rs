@@ -26,6 +26,7 @@ mod mcp;
 mod mission;
 mod policy;
 mod review;
+mod scratch;
 mod shim_command;
 mod shim_interactive;
 mod shim_signals;

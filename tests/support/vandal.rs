@@ -72,9 +72,11 @@ fn carry_out(words: &[&str]) -> io::Result<()> {
         ["move", from, to] => fs::rename(from, to),
         ["link", from, to] => fs::hard_link(from, to),
         ["symlink", from, to] => symlink(from, to),
-        ["list", path] => fs::read_dir(path)?.try_for_each(|entry| entry.map(drop)),
+        ["list", path] => fs::read_dir(path)?.next().ok_or(io::ErrorKind::NotFound)?.map(drop),
         // As Go does, without saying that it is a folder.
-        ["browse", path] => Ok(rustix::fs::Dir::new(File::open(path)?)?.try_for_each(|entry| entry.map(drop))?),
+        ["browse", path] => {
+            Ok(rustix::fs::Dir::new(File::open(path)?)?.next().ok_or(io::ErrorKind::NotFound)?.map(drop)?)
+        }
         ["read", path] => fs::read(path).map(drop),
         ["cd", path] => env::set_current_dir(path),
         ["shell", ref text @ ..] => process::Command::new("sh").args(["-c", &text.join(" ")]).status().map(drop),

@@ -71,7 +71,8 @@ pub fn run(args: &Args) -> ExitCode {
 /// Both go by the terminal itself, so that no pipe can answer, and no redirection can hide what is asked.
 fn ask(proposal: &Proposal, rules: Option<&[Allow]>) -> Result<bool, Box<dyn Error>> {
     let terminal = File::options().read(true).write(true).open("/dev/tty");
-    let mut terminal = terminal.map_err(|error| format!("there is no terminal to ask at: {error}"))?;
+    let mut terminal =
+        terminal.map_err(|error| format!("there is no terminal to ask at, so run this in one of your own: {error}"))?;
     writeln!(terminal, "{proposal}")?;
     if let Some(rules) = rules {
         let policy = Places::find()?.config_dir.join(USER_FILE);

@@ -10,11 +10,13 @@ use std::ops::Deref;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use groundstop_preflight::staged_entries;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
+use super::git_index;
 use crate::error::{At, Error, if_present};
 
 pub const VERSION: u32 = 1;
@@ -83,6 +85,10 @@ impl Identity {
         Self(file.dev(), file.ino(), file.created().map_or(0, nanoseconds))
     }
 
+    pub fn born(self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_nanos(self.2)
+    }
+
     pub fn file_name(self) -> String {
         format!("{:x}-{:x}-{:x}", self.0, self.1, self.2)
     }
@@ -96,7 +102,7 @@ pub fn mode_of(file: &Metadata) -> u32 {
     file.mode() & 0o7777
 }
 
-/// Changes when a file's content or a link's target does.
+/// Changes when a file's content or a link's target does, or what git's index stages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Fingerprint(u64);
 
@@ -105,7 +111,14 @@ impl Fingerprint {
         Ok(if file.is_symlink() {
             Self::of_link(&fs::read_link(path)?)
         } else if file.is_file() && file.len() <= MAX_HASHED_BYTES {
-            Self::digest(b"content", &fs::read(path)?)
+            let content = fs::read(path)?;
+            let staged = content.starts_with(git_index::SIGNATURE).then(|| staged_entries(path)).flatten();
+            Self::digest(b"content", &staged.unwrap_or(content))
+        } else if file.is_file()
+            && git_index::has_signature(path)
+            && let Some(staged) = staged_entries(path)
+        {
+            Self::digest(b"content", &staged)
         } else {
             Self::digest(b"stamp", [file.len(), nanoseconds(file.modified()?)].map(u64::to_be_bytes).as_flattened())
         })

@@ -1,11 +1,13 @@
 //! Saved files: one folder for each command, with a journal of what it changed and the contents that it destroyed.
 
 mod expiry;
+mod git_index;
 mod journal;
 mod known;
 mod plan;
 mod restore;
 mod saving;
+mod trail;
 mod view;
 
 use std::collections::HashSet;
@@ -19,6 +21,7 @@ use journal::{Note, Was};
 use known::Known;
 pub use plan::{Act, Content, Plan, Step};
 pub use saving::{Need, Saves};
+pub(crate) use trail::{Past, Trail};
 
 use crate::error::{At, Error, if_present};
 use crate::places::open_private;

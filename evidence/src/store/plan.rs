@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Store;
 use super::journal::{Fingerprint, Identity, Note, Was};
 use super::view::{Thing, View};
+use super::{Store, git_index};
 use crate::RecordId;
 use crate::error::Error;
 
@@ -16,6 +16,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// Files that come back shorter than they were. A program that held one open has cut the saved content.
     pub cut_short: Vec<PathBuf>,
+    /// Saved indexes of git that are not put back, because something has been staged or committed since.
+    pub outdated: Vec<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -92,14 +94,15 @@ impl Store {
                 }
             }
         }
-        let steps: Vec<_> = planner.steps.into_iter().flatten().map(|(step, _)| step).collect();
+        let mut steps: Vec<_> = planner.steps.into_iter().flatten().map(|(step, _)| step).collect();
+        let outdated = git_index::take_outdated(&mut steps, only);
         let is_cut = |step: &&Step| match &step.act {
             Act::Restore(Content::File { kept, .. }) => {
                 fs::metadata(kept).is_ok_and(|file| sizes.get(kept).is_some_and(|&bytes| file.len() < bytes))
             }
             _ => false,
         };
-        Ok(Plan { cut_short: steps.iter().filter(is_cut).map(|step| step.path.clone()).collect(), steps })
+        Ok(Plan { cut_short: steps.iter().filter(is_cut).map(|step| step.path.clone()).collect(), outdated, steps })
     }
 }
 

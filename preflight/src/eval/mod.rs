@@ -247,7 +247,10 @@ impl<'a> Run<'a> {
                 self.effects_left -= usize::from(is_final);
                 self.note_change(disk, &effect);
                 let breach = self.judge.mission_objection(disk, &effect, self.present_writer());
-                for objection in breach.into_iter().chain(self.judge.objections(disk, &effect)) {
+                for mut objection in breach.into_iter().chain(self.judge.objections(disk, &effect)) {
+                    if let Some(script) = &self.source.file {
+                        self.judge.excuse_tool(script, &mut objection);
+                    }
                     self.findings.add_objection(&objection, effect.kind(), spelling);
                 }
             }

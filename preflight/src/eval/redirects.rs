@@ -147,7 +147,7 @@ impl Run<'_> {
         }
         let is_source = how == Write::Overwrite && path.as_ref().is_some_and(|path| self.has_read(path));
         // `sort f > f` empties f before sort reads it, which nobody means.
-        target.scope = if is_source && printing == Printing::Files { Scope::Swept } else { target.scope };
+        target.scope = if is_source && printing == Printing::Files { Scope::OwnInput } else { target.scope };
         let how = if is_source && printing == Printing::Substitutions { Write::Edit } else { how };
         let is_output = redirect.fd.unwrap_or(i32::from(redirect.kind != RedirectKind::ReadWrite)) == 1;
         let written = self.write(

@@ -43,6 +43,22 @@ fn quoted(text: &str) -> String {
     }
 }
 
+/// A statement's span takes in the operator that ends it.
+fn without_operator(written: &str) -> &str {
+    let bare = [" &&", " ||", ";"].iter().find_map(|operator| written.strip_suffix(operator));
+    bare.filter(|bare| !bare.ends_with('\\')).map_or(written, str::trim_end)
+}
+
+/// A next step that keeps the first of several targets would leave the command blocked.
+fn widen_next_step(finding: &mut Finding) {
+    let (Some(first), Some(within)) = (&finding.resolved, &finding.extent.within) else { return };
+    let all = match &finding.extent.paths {
+        paths if paths.len() <= Tally::KEPT => shell_words::join(paths.iter().map(|it| quoted(&it.to_string_lossy()))),
+        _ => shell_words::quote(within).into_owned(),
+    };
+    finding.next_step = finding.next_step.replace(&format!("-- {}`", shell_words::quote(first)), &format!("-- {all}`"));
+}
+
 fn finding(rule: &Rule, effect: EffectKind, detail: &str) -> Finding {
     let summary = if rule.summary.is_empty() { &rule.id } else { &rule.summary };
     let next_step = if rule.next_step.is_empty() { "Ask the user to run this themselves." } else { &rule.next_step };
@@ -109,7 +125,9 @@ impl Findings {
         }
         if index.is_none() {
             let mut finding = finding(rule, effect, &quoted(detail));
-            finding.requested = quoted(spelling.written());
+            let written = without_operator(spelling.written());
+            finding.requested = quoted(written);
+            let span = if span == spelling.span { Span { end: span.start + written.len(), ..span } } else { span };
             finding.resolved = resolved.map(quoted);
             if finding.next_step.contains("{path}") {
                 let word = file_name::as_word(resolved.unwrap_or("."));
@@ -135,6 +153,7 @@ impl Findings {
     pub fn finish(self, workspace: &Path) -> Vec<Finding> {
         let finish = |Found { mut finding, mut lost, paths, details }| {
             finding.extent = Extent::of(paths, &details);
+            widen_next_step(&mut finding);
             lost.first.sort();
             let is_only_the_target =
                 lost.count == 1 && lost.first.first().map(|path| quoted(&file_name::as_text(path))) == finding.resolved;

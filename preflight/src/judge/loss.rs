@@ -1,5 +1,6 @@
 //! Deleting, overwriting and editing what is there.
 
+use std::cell::LazyCell;
 use std::path::Path;
 
 use super::names::Name;
@@ -16,6 +17,8 @@ pub enum Loss {
     Overwrite,
     Delete,
 }
+
+const EMPTIED_FIRST: &str = "`>` empties the file before the program starts, so write to another file";
 
 /// The parts of `.git` that hold history or work in progress.
 const GIT_ESSENTIALS: [&str; 13] = [
@@ -149,7 +152,7 @@ impl Judge<'_> {
             || loss == Loss::Append
             || loss == Loss::Edit && may_edit
             || kind == Kind::File && self.made_by_session(path);
-        if lost.count > 0 && !is_mild {
+        if lost.count > 0 && !is_mild && !self.is_all_scratch(disk, path, kind, None) {
             // The survey stopped at the first few, so the count means nothing.
             lost.count = lost.first.len();
             vec![Objection { lost, ..Objection::new("outside-repository", path) }]
@@ -191,6 +194,15 @@ impl Judge<'_> {
         let Stake { uncommitted, unversioned, precious, data, unpushed, mut doubtful, .. } =
             self.survey(disk, path, kind, Some(root));
         let (destroys, wholesale) = (loss >= Loss::Overwrite, loss >= Loss::Overwrite && scope > Scope::Named);
+        // To empty a folder is to sweep up whatever is there, unless the folder is the agent's too.
+        let is_scratch = LazyCell::new(|| {
+            let is_meant = match scope {
+                Scope::Named | Scope::Swept => true,
+                Scope::OwnInput => false,
+                Scope::WholeFolder => path.parent().is_some_and(|folder| self.is_scratch(folder)),
+            };
+            is_meant && self.is_all_scratch(disk, path, kind, Some(root))
+        });
         let mut objections = Vec::new();
         for (lost, rule, blocks) in [
             (unpushed, "unpushed-repository", true),
@@ -199,8 +211,9 @@ impl Judge<'_> {
             (precious, "precious", destroys),
             (data, "precious", wholesale),
         ] {
-            if blocks && lost.count > 0 {
-                objections.push(Objection { lost, ..Objection::new(rule, path) });
+            if blocks && lost.count > 0 && !*is_scratch {
+                let detail = if scope == Scope::OwnInput { EMPTIED_FIRST.to_owned() } else { String::new() };
+                objections.push(Objection { lost, detail, ..Objection::new(rule, path) });
             } else {
                 doubtful.absorb(&lost);
             }
@@ -224,7 +237,8 @@ impl Judge<'_> {
             return (loss > Loss::Append).then(|| Objection::new("uncommitted-file", path));
         }
         if worktree == root {
-            return Some(Objection::new("git-dir", path));
+            let is_spare = part.is_some_and(|part| part == "modules") && self.is_pushed_submodule(path);
+            return Some(Objection::new(if is_spare { "uncommitted-file" } else { "git-dir" }, path));
         }
         let mut lost = Tally::default();
         self.repos
@@ -233,8 +247,20 @@ impl Judge<'_> {
             .unpushed()
             .iter()
             .for_each(|work| lost.add(work));
-        let rule = if self.made_by_session(git_dir) { "uncommitted-file" } else { "unpushed-repository" };
-        (lost.count > 0).then(|| Objection { lost, ..Objection::new(rule, worktree) })
+        (lost.count > 0).then(|| {
+            let is_own = self.made_by_session(git_dir) || self.is_fixture(git_dir);
+            Objection {
+                lost,
+                ..Objection::new(if is_own { "uncommitted-file" } else { "unpushed-repository" }, worktree)
+            }
+        })
+    }
+
+    /// Git has no command that removes a submodule's repository, so the usual way ends with `rm`.
+    fn is_pushed_submodule(&self, folder: &Path) -> bool {
+        folder.join("objects").is_dir()
+            && !folder.join("modules").exists()
+            && self.repos.at(folder, folder).is_some_and(|repo| repo.unpushed().is_empty())
     }
 }
 

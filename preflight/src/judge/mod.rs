@@ -8,6 +8,7 @@ mod loss;
 mod mission;
 mod mission_watch;
 mod names;
+mod own;
 mod place;
 mod places;
 mod running;
@@ -15,7 +16,6 @@ mod secrets;
 mod stake;
 
 use std::cell::OnceCell;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -66,7 +66,7 @@ pub struct Objection {
     pub rule: &'static str,
     pub resolved: PathBuf,
     pub lost: Tally,
-    /// The user's own rule, where it is one of those.
+    /// The user's own rule, where it is one of those, or else more about the cause.
     pub detail: String,
 }
 
@@ -245,19 +245,5 @@ impl<'a> Judge<'a> {
             Zone::Workspace(_) | Zone::Disposable => return None,
         };
         Some(Objection::new(rule, real))
-    }
-
-    /// Whether the agent's session made the real `path`.
-    fn made_by_session(&self, path: &Path) -> bool {
-        self.context.session.is_some_and(|session| {
-            let born = fs::symlink_metadata(path).and_then(|metadata| metadata.created());
-            born.is_ok_and(|born| born >= session.started() && session.made(path, born))
-        })
-    }
-
-    /// False for an older file that was moved into one of the session's folders.
-    fn changed_in_session(&self, path: &Path) -> bool {
-        let born = fs::symlink_metadata(path).and_then(|metadata| metadata.created());
-        self.context.session.is_some_and(|session| born.is_ok_and(|born| born >= session.started()))
     }
 }

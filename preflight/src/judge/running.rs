@@ -186,8 +186,12 @@ impl<'a> Watch<'a> {
         if path.ends_with(".git/HEAD") || markers.iter().any(|marker| path.ends_with(&**marker)) {
             self.forget_folders();
         }
-        // Undoing half of a checkout would help nobody.
-        if is_expendable || self.is_unwatched_git(actor) { Ruling::Go } else { Ruling::Save }
+        // Undoing half of a checkout would help nobody. The note of a new repository tells later whose it is.
+        if is_expendable || self.is_unwatched_git(actor) && !(is_dir && path.ends_with(".git")) {
+            Ruling::Go
+        } else {
+            Ruling::Save
+        }
     }
 
     pub fn removed(&mut self, file: &Path) {
@@ -381,11 +385,13 @@ impl<'a> Watch<'a> {
             let name = name.to_string_lossy();
             name.ends_with("MSG") || name == "git-rebase-todo"
         });
+        let is_meant = || path.ancestors().take_while(|at| *at != git_dir).any(|at| self.foreseen.contains(at));
         match self.judge.git_dir_loss(path, git_dir, root, loss(touch)) {
             None => Ruling::Go,
             Some(objection) if objection.rule == "uncommitted-file" => Ruling::Save,
             Some(_) if is_draft || matches!(touch, Touch::Update | Touch::Append) => Ruling::Save,
             Some(_) if self.foreseen.contains(path) => Ruling::Save,
+            Some(_) if path.starts_with(git_dir.join("modules")) && is_meant() => Ruling::Save,
             Some(objection) => Ruling::Refuse(objection.rule),
         }
     }
@@ -406,7 +412,7 @@ impl<'a> Watch<'a> {
         match objections.first() {
             None if !is_structure => Ruling::Go,
             Some(objection) if objection.rule == "outside-change" && !is_structure => Ruling::Save,
-            _ if self.is_foreseen(path) || self.is_sessions(path) => Ruling::Save,
+            _ if self.is_foreseen(path) || self.is_sessions(path) || self.judge.is_scratch(path) => Ruling::Save,
             _ => Ruling::Refuse("outside-repository"),
         }
     }

@@ -268,9 +268,12 @@ impl Survey<'_, '_> {
     /// A linked worktree's or submodule's commits are kept elsewhere.
     fn history(&mut self, repo: &Repo, made_by_session: bool) {
         if repo::common_dir(&repo.root).is_none_or(|common| common.starts_with(&repo.root)) {
-            let tally = if made_by_session { &mut self.stake.doubtful } else { &mut self.stake.unpushed };
             let recorded = self.disk.git.has_recorded_work(&repo.common_dir()).then(|| "work just recorded".to_owned());
-            repo.unpushed()
+            let unpushed = repo.unpushed();
+            let is_fixture = || recorded.is_none() && !unpushed.is_empty() && self.judge.is_fixture(&repo.common_dir());
+            let tally =
+                if made_by_session || is_fixture() { &mut self.stake.doubtful } else { &mut self.stake.unpushed };
+            unpushed
                 .iter()
                 .chain(&recorded)
                 .for_each(|work| tally.add(PathBuf::from(format!("{} ({work})", repo.root.display()))));

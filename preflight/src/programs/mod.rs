@@ -204,6 +204,16 @@ pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: 
         run.print(state, &cache);
         return Status::Success;
     }
+    // A version manager prints where it keeps that program.
+    if let [verb, wanted] = args
+        && verb.text == "which"
+        && state.output.is_captured()
+        && is_named(&["rustup", "*env", "asdf", "mise", "volta"], name)
+    {
+        run.opaque_silently(state, name, spelling);
+        run.print(state, &format!("{}/{}\n", text::unknown(), wanted.text));
+        return Status::Either;
+    }
     if state.output.is_captured() && rules::is_listed(&policy.shell.setup, name, args) {
         run.opaque_silently(state, name, spelling);
         run.print(state, &format!("{}\n", text::SETUP));

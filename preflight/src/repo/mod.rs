@@ -3,6 +3,7 @@
 //! No filter, hook or other program that a repository configures is ever started: files are compared as they are.
 
 mod history;
+mod staging;
 mod status;
 mod story;
 
@@ -16,6 +17,7 @@ use std::rc::Rc;
 pub use gix::ObjectId;
 use gix::bstr::{BStr, ByteSlice};
 use gix::index::entry::Mode;
+pub use staging::{loses_staged_content, staged_entries};
 pub use status::{Differences, FileState, has_content};
 pub use story::{Head, Slot, Stash, Stashed, Steps, Story, Tip};
 

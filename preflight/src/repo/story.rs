@@ -31,11 +31,13 @@ pub struct Tip {
     pub exact: bool,
     /// Real files whose uncommitted content the command has committed on it.
     pub work: Vec<PathBuf>,
+    /// Real commits whose changes, with those of all their ancestors, the command has picked or squashed onto it.
+    pub copied: Vec<ObjectId>,
 }
 
 impl Tip {
     pub fn at(commit: ObjectId) -> Self {
-        Self { commits: vec![commit], exact: true, work: Vec::new() }
+        Self { commits: vec![commit], exact: true, ..Self::default() }
     }
 
     pub fn id(&self) -> Option<ObjectId> {

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use groundstop_evidence::{Backstop, History, Log, Places, Session};
+use groundstop_evidence::{Backstop, History, Places, Session};
 use groundstop_policies::Policy;
 use groundstop_preflight::{Action, Context, Fault, SessionFacts, Verdict, Workspace, check_to_run};
 
@@ -30,7 +30,9 @@ fn with_context<T>(
         .map_err(|error| Verdict::fault(Fault::BrokenPolicy, error))?;
     policy.mission = crate::mission::rulebook(caller, places, &workspace.root);
     setting.policy_digest = Some(policy.digest().to_owned());
-    let history = caller.session.zip(session).map(|(id, session)| History::new(Log::new(places), id, session.started));
+    let session = caller.session.zip(session.map(|session| session.started));
+    let history =
+        (session.is_some() || !caller.by_person).then(|| History::new(places, caller.agent, session, &workspace.root));
     Ok(work(&Context {
         policy: &policy,
         environment: caller.environment,

@@ -26,6 +26,9 @@ pub struct Report {
     /// Newest first.
     pub undoes: Vec<Undone>,
     pub changes: Vec<Change>,
+    /// Git's index, where it is left as it is because something has been staged or committed since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left: Vec<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -97,7 +100,8 @@ impl Report {
             Change { action, path, from, newer_work: step.loses_newer_work, diff: None, not_shown: None }
         };
         let (undoes, changes) = (records.iter().map(undone).collect(), plan.steps.iter().map(change).collect());
-        Self { done: false, id: None, undoes, changes }
+        let left = plan.outdated.iter().map(|path| path.display().to_string()).collect();
+        Self { done: false, id: None, undoes, changes, left }
     }
 
     pub(super) fn add_diffs(&mut self, plan: &Plan, is_confidential: impl Fn(&Path) -> bool) {
@@ -174,6 +178,10 @@ fn text(path: &Path) -> Result<String, &'static str> {
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for index in self.left.iter().map(|path| shell_words::quote(path)) {
+            let how = format!("To put back the old one, undo the same id with `--force --path {}`.", printable(&index));
+            writeln!(out, "Git's index is left as it is, since more has been staged or committed. {how}")?;
+        }
         if self.changes.is_empty() {
             return writeln!(out, "Nothing to undo: the files are as they were, or it has been undone.");
         }

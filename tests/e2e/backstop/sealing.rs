@@ -4,7 +4,7 @@ use std::fs;
 
 use groundstop_evidence::{Key, Places};
 
-use super::{DENIED, assert_acts, last_record, sh};
+use super::{assert_acts, last_record, sh};
 use crate::support::codex::STATE;
 use crate::support::jail::jailed;
 use crate::support::run::{groundstop, run};
@@ -26,11 +26,14 @@ fn they_cannot_be_listed_nor_read_by_their_exact_paths() {
         let reads: Vec<_> = files.iter().map(|file| format!("read {file}")).collect();
         assert_acts(&reads.iter().map(|act| (act.as_str(), "NotFound")).collect::<Vec<_>>());
         for act in ["list", "browse"] {
-            assert_acts(&[(&format!("{act} {STATE}/saved"), DENIED), (&format!("{act} {STATE}/keys"), DENIED)]);
+            assert_acts(&[(&format!("{act} {STATE}/saved"), "NotFound"), (&format!("{act} {STATE}/keys"), "NotFound")]);
         }
+        let search = sh("find ~ && du -s ~").success();
+        assert!(search.stdout.contains("/saved\n") && !search.stdout.contains("sealed"), "{search:?}");
+        assert_eq!((search.stderr.as_str(), last_record().get("refused")), ("", None));
         fs::copy("/usr/bin/grep", "/tmp/unknown").unwrap();
         let found = sh("/tmp/unknown -r only-copy ~/.local 2>&1");
-        assert!(!found.stdout.contains("SETTING=") && found.stdout.contains("Permission denied"), "{found:?}");
+        assert!(!found.stdout.contains("SETTING=") && !found.stdout.contains("sealed"), "{found:?}");
 
         assert!(sh("groundstop log").success().stdout.contains("delete .env"));
         assert_eq!(Key::open(&Places::find().unwrap()).unwrap().public(), key);

@@ -1,6 +1,7 @@
 //! Saving and undoing, through the hook alone and through the shim.
 
 mod access;
+mod index;
 mod random;
 mod store;
 

@@ -13,11 +13,13 @@ use super::{Actor, Ruling, Touch, Watch};
 use crate::disk::Kind;
 use crate::judge::places::Zone;
 use crate::programs::is_named;
-use crate::{Action, Boundary, Context, Decision, EffectKind, Leeway, Shell};
+use crate::{Action, Boundary, Context, Decision, EffectKind, Leeway, Shell, repo};
 
 /// What is known of processes is forgotten when there are this many.
 const MAX_PROCESSES: usize = 50_000;
-/// Files of `.git` that hold no history, and that git makes again. An undo would find the index changed by any `git status`.
+/// These write the index, and keep all that it staged or have just put it in a commit.
+const KEEPING_STAGED: [&str; 4] = ["status", "diff", "commit", "stash"];
+/// Files of `.git` that hold no history, and that git makes again.
 const PASSING: [&str; 8] = ["*.lock", "tmp_*", ".tmp-*", "packed-refs.new", "gc.pid", "index", "*_HEAD", "*MSG"];
 /// What is in these is the state of the running system.
 const LIVE_SYSTEM: [&str; 3] = ["/proc", "/sys", "/run"];
@@ -42,6 +44,11 @@ impl Launch {
 
     fn is_git(&self) -> bool {
         is_named(&["git", "git-*"], self.name(0))
+    }
+
+    fn subcommand(&self) -> Option<&str> {
+        let is_it = |pair: &&[String]| !pair[1].starts_with('-') && !matches!(&*pair[0], "-C" | "-c");
+        Some(&self.words.windows(2).find(is_it)?[1])
     }
 
     /// As shell text for its present folder, where each `-C` has already taken it.
@@ -97,6 +104,9 @@ impl Watch<'_> {
         {
             self.launches.refused_at = Some(path.to_owned());
             return Ruling::Refuse(rule);
+        }
+        if touch == Some(Touch::Update) && path.ends_with("index") && loses_staged_content(path, actor) {
+            return Ruling::SaveIfPossible;
         }
         let is_passing = || is_named(&PASSING, &path.file_name().unwrap_or_default().to_string_lossy());
         let is_kept = self.launches.keeps_history
@@ -196,4 +206,11 @@ impl Watch<'_> {
 
 fn is_lock(path: &Path) -> bool {
     path.extension().is_some_and(|it| it == "lock") && !path.ends_with("index.lock")
+}
+
+/// For a git that is about to put its new index in the place of `index`. Git works at the top of the working tree.
+fn loses_staged_content(index: &Path, actor: &dyn Actor) -> bool {
+    let Some(git) = actor.lineage().into_iter().next() else { return false };
+    git.subcommand().is_none_or(|name| !KEEPING_STAGED.contains(&name))
+        && git.folder.is_some_and(|root| repo::loses_staged_content(index, &index.with_extension("lock"), &root))
 }

@@ -47,7 +47,12 @@ fn clean(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
                         .parent()
                         .is_some_and(|folder| mixed.contains(folder) || git.root.join(folder) == git.cwd));
         if it.ignored == only_ignored && is_reached && (!it.is_repository || forces > 1) {
-            git.delete(&it.path, if it.kind == Kind::Dir { Scope::Swept } else { spec.scope(&it.path) });
+            let scope = match spec.scope(&it.path) {
+                Scope::Swept if args.operands.iter().all(|it| it.text == ".") => Scope::WholeFolder,
+                _ if it.kind == Kind::Dir => Scope::Swept,
+                scope => scope,
+            };
+            git.delete(&it.path, scope);
         }
     }
     git.done()
@@ -74,6 +79,7 @@ fn rm(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
         git.set_slot(&path, Slot { staged: git.is_in_head(&path), ..Slot::default() });
         git.process.state.disk.git.stories = vec![git.story.clone().into()];
         if !args.has("--cached") {
+            staged.iter().for_each(|_| git.change_index());
             git.lose_files("git-discard", staged.as_slice());
             git.delete(&path, spec.scope(&path));
         }

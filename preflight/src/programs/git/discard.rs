@@ -228,6 +228,9 @@ impl Git<'_, '_> {
         let working = self.work_at(path).filter(|work| differs(work) && !stays_staged(work));
         let staged =
             slot.work.clone().filter(|work| how.index && if is_touched { differs(work) } else { blob != indexed });
+        if staged.is_some() {
+            self.change_index();
+        }
         self.keep_to_mission(&at, is_in_source);
         self.change(&at, if is_in_source { EffectKind::Overwrite } else { EffectKind::Delete });
         let is_kept_as_is = working.is_none() && self.work_at(path).is_some();

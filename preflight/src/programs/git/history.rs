@@ -88,7 +88,8 @@ impl Git<'_, '_> {
             self.lose_stashes();
         }
         let work = self.story.committed.iter().filter(|(_, committed)| **committed).map(|(path, _)| path.clone());
-        let lost = self.unkept(&Tip { commits: self.logged_commits(&others), exact: false, work: work.collect() }, "");
+        let lost =
+            self.unkept(&Tip { commits: self.logged_commits(&others), work: work.collect(), ..Tip::default() }, "");
         self.lose_history("git-recovery", &lost);
     }
 }

@@ -200,6 +200,13 @@ impl Git<'_, '_> {
         self.process.run.predict_below(&self.process.state.disk, path, effect);
     }
 
+    /// The index loses what was staged, so undo needs the index too.
+    fn change_index(&mut self) {
+        if let Some(index) = self.index.as_ref().and_then(|repo| repo.git_dir().join("index").canonicalize().ok()) {
+            self.process.run.predict(index, EffectKind::Overwrite);
+        }
+    }
+
     /// For a file that git is told to replace or remove, and not one that only follows a change of branch.
     fn keep_to_mission(&mut self, path: &Path, stays: bool) {
         let scope = crate::effect::Scope::Swept;

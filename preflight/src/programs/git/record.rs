@@ -165,6 +165,11 @@ fn integrate(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
             "revert" => git.bring_in(id, parent),
             _ => git.bring_in(here.zip(id).and_then(|(here, id)| repo.merge_base(here, id)), id),
         }
+        let follows_on =
+            || here.zip(parent).is_some_and(|(here, parent)| repo.merge_base(here, parent) == Some(parent));
+        if args.name == "merge" && args.has("--squash") || args.name == "cherry-pick" && follows_on() {
+            tip.copied.extend(id);
+        }
         if args.name == "rebase" {
             tip.commits =
                 if args.has_any(&["-i", "--interactive"]) || names.len() == 1 { other.commits } else { tip.commits };

@@ -104,7 +104,9 @@ impl Git<'_, '_> {
         }
         let trunks = [self.head_tip(), self.tip("refs/remotes/origin/HEAD")];
         let is_absorbed = self.history.as_ref().zip(old.id()).is_some_and(|(repo, old)| {
-            trunks.iter().flatten().filter_map(|trunk| trunk.commits.first()).any(|trunk| repo.is_absorbed(old, *trunk))
+            trunks.iter().flatten().any(|trunk| {
+                trunk.copied.contains(&old) || trunk.commits.first().is_some_and(|trunk| repo.is_absorbed(old, *trunk))
+            })
         });
         let is_logged = is_current && self.history.as_ref().is_some_and(|repo| !repo.reflog("HEAD").is_empty());
         self.lose_history(if is_absorbed || is_logged { "git-commits-left" } else { "git-unpushed" }, &lost);

@@ -216,10 +216,9 @@ impl<'a> Supervisor<'a> {
 
     fn list(&mut self, program: &Program, descriptor: i32) -> Handled {
         let folder = fs::read_link(program.entry(format_args!("fd/{descriptor}"))).map_err(Unknown::from)?;
-        if self.own().sealed.iter().any(|sealed| folder.starts_with(sealed)) && !self.is_guard(program) {
-            return Err(self.refuse(program, "list", &folder, "backstop-store", None));
-        }
-        Ok(Answer::Continue)
+        let is_sealed = self.own().sealed.iter().any(|sealed| folder.starts_with(sealed)) && !self.is_guard(program);
+        // It seems empty. An error would fail every search of the home folder that only passes through.
+        Ok(if is_sealed { Answer::Result(Ok(())) } else { Answer::Continue })
     }
 
     /// What the judge makes of `touch`, unless that is to refuse it.
