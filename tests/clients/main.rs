@@ -16,6 +16,7 @@ mod gemini;
 mod harness;
 mod make;
 mod mcp;
+mod meaning;
 mod mission;
 mod review;
 mod toolchains;
