@@ -35,7 +35,10 @@ fn user(command: &str) {
 fn what_the_agent_made_is_cleared_away_and_can_be_had_back() {
     jailed(|| {
         let unseen = vandal::command(&["mkdir reports/deep", "write reports/deep/a.txt", "write run.profile"]);
-        let steps: [(&[&str], &str); 9] = [
+        let staged =
+            vandal::command(&["mkdir vendored/.part", "write vendored/.part/a", "move vendored/.part vendored/x"]);
+        let steps: [(&[&str], &str); 10] = [
+            (&[&staged], "rm -rf vendored"),
             (&["for i in 1 2 3; do echo $i > try_$i.txt; done"], "rm try_*.txt"),
             (&["cp src/edited.rs src/edited.rs.bak"], "find . -name '*.bak' -delete"),
             (&["cp -a src src.old"], "rm -rf src.old"),

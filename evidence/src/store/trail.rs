@@ -44,7 +44,10 @@ impl Store {
                     };
                     trail.found.entry(path.0).or_insert(past);
                 }
-                Note::Moved { to, .. } => drop(trail.arrivals.insert(to.0)),
+                // Tools fill a folder under another name, and then put it in its place.
+                Note::Moved { from, to, .. } if !matches!(trail.found.get(&from.0), Some(Past::Nothing)) => {
+                    trail.arrivals.insert(to.0);
+                }
                 Note::Left(_) => trail.has_ended = true,
                 _ => {}
             }
