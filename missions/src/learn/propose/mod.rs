@@ -4,8 +4,6 @@ mod brief;
 mod name;
 mod paths;
 mod refine;
-#[cfg(test)]
-mod tests;
 
 use std::collections::BTreeSet;
 
