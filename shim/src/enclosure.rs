@@ -122,6 +122,10 @@ impl Enclosure {
         [(RUN_VARIABLE, self.folder.to_string_lossy().into_owned()), (BOUND_VARIABLE, bound.to_owned())]
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// For questions, and for replies.
     pub fn fifos(&self) -> [PathBuf; 2] {
         [REQUESTS, REPLIES].map(|name| self.folder.join(name))

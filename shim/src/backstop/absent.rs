@@ -64,8 +64,6 @@ pub fn cover_files(_: &mut Command, _: &[(std::path::PathBuf, std::path::PathBuf
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub fn end_with_this_process(_: &mut Command) {}
-
 pub fn see_sockets() -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }

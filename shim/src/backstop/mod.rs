@@ -21,7 +21,7 @@ use self::absent as system;
 use self::linux as system;
 pub(crate) use self::snapshot::with_snapshot;
 pub(crate) use self::system::{Keeper, Orders, is_inherited, is_open_for_writing, start};
-pub use self::system::{cover_files, end_with_this_process, see_sockets};
+pub use self::system::{cover_files, see_sockets};
 use crate::approve::Cleared;
 use crate::gate::Caller;
 

@@ -1,4 +1,4 @@
-//! What is done to an agent's process as it starts.
+//! A mount namespace for an agent's process.
 
 use std::ffi::{CStr, CString};
 use std::io;
@@ -9,7 +9,7 @@ use std::process::Command;
 
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::mount::{MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount_change, move_mount, open_tree};
-use rustix::process::{Signal, getegid, geteuid, set_parent_process_death_signal};
+use rustix::process::{getegid, geteuid};
 
 use super::checked;
 
@@ -36,12 +36,6 @@ pub fn cover_files(command: &mut Command, covers: &[(PathBuf, PathBuf)]) -> io::
     // SAFETY: the closure makes only system calls, and does not allocate.
     unsafe { command.pre_exec(in_child) };
     Ok(())
-}
-
-/// `command` is asked to stop if the thread that starts it is killed.
-pub fn end_with_this_process(command: &mut Command) {
-    // SAFETY: the closure makes one system call.
-    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::TERM))?)) };
 }
 
 fn unshare(flags: libc::c_int) -> io::Result<()> {

@@ -40,7 +40,7 @@ pub(super) async fn drive(
     if turn.contract.is_some() {
         backstop::cover_files(&mut command, &codex.covers()).map_err(not_run)?;
     }
-    backstop::end_with_this_process(&mut command);
+    watch.remove_if_killed(enclosure.folder());
     let (errands, mut from_proxy) = mpsc::unbounded_channel();
     if has_proxy {
         let address = proxy::start(errands.clone()).await;

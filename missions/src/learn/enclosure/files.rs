@@ -96,7 +96,9 @@ impl<'a> Files<'a> {
             Some(redacted) if is_start_up => Reading::StartUp { name, redacted },
             // What is written back to the workspace must not lose its secret.
             Some(redacted) => {
-                Reading::Secret { name, redacted: (ground != Ground::Workspace).then_some(redacted), is_incidental }
+                let redacted = (ground != Ground::Workspace).then_some(redacted);
+                // Git cannot do without its settings.
+                Reading::Secret { name, redacted, is_incidental: is_incidental && !path.ends_with(".git/config") }
             }
             None => {
                 let is_script = ground != Ground::Settings && table.interprets(program) && table.is_script(path, &text);

@@ -32,7 +32,7 @@ use super::{Brief, Order};
 use crate::enclosure::{self, Enclosure};
 use crate::sys;
 pub(crate) use crate::sys::lease::is_open_for_writing;
-pub use crate::sys::namespace::{cover_files, end_with_this_process};
+pub use crate::sys::namespace::cover_files;
 use crate::sys::seccomp::{self, Listener};
 
 /// From the keeper to the shim.
