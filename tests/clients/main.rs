@@ -12,6 +12,7 @@ mod claude_ask;
 mod codex;
 mod codex_terminal;
 mod delegate;
+mod docs;
 mod gemini;
 mod harness;
 mod make;

@@ -19,6 +19,7 @@ pub struct Jail {
     collected: Option<(String, String)>,
     login_shell: &'static str,
     home_bytes: Option<u64>,
+    variables: Vec<(String, String)>,
 }
 
 /// Runs `test` in a jail, in the [`world`]'s project, with both binaries on `PATH`.
@@ -42,7 +43,7 @@ pub fn is_inside() -> bool {
 
 impl Jail {
     pub fn new() -> Self {
-        Self { shown: Vec::new(), collected: None, login_shell: "/bin/bash", home_bytes: None }
+        Self { shown: Vec::new(), collected: None, login_shell: "/bin/bash", home_bytes: None, variables: Vec::new() }
             .show(env!("CARGO_BIN_EXE_groundstop"), "/opt/bin/groundstop")
             .show(env!("CARGO_BIN_EXE_groundstop-sh"), "/opt/bin/groundstop-sh")
     }
@@ -56,6 +57,11 @@ impl Jail {
     /// Lets the test leave files, such as screenshots, in a folder of the host that holds nothing else.
     pub fn collect(mut self, host: &str, inside: &str) -> Self {
         self.collected = Some((host.to_owned(), inside.to_owned()));
+        self
+    }
+
+    pub fn variable(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.to_owned(), value.to_owned()));
         self
     }
 
@@ -133,7 +139,9 @@ impl Jail {
             bwrap.args(["--setenv", name, value]);
         }
         // Knobs such as a seed or a number of cases.
-        for (name, value) in env::vars().filter(|(name, _)| name.starts_with("GROUNDSTOP_TEST_")) {
+        for (name, value) in
+            env::vars().filter(|(name, _)| name.starts_with("GROUNDSTOP_TEST_")).chain(self.variables.clone())
+        {
             bwrap.args(["--setenv", &name, &value]);
         }
         bwrap
