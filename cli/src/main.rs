@@ -66,7 +66,7 @@ enum Command {
     /// Erase a record and the files that it saved
     Forget(commands::forget::Args),
     /// Prove whether a session, or a branch, kept the rules
-    Verify(commands::verify_work::Args),
+    Verify(commands::verify::Args),
     /// Get a blind second opinion from Codex on what `verify` finds
     Audit(commands::audit::Args),
     /// Count the tokens that a session really used, for each agent in it
@@ -105,7 +105,7 @@ fn main() -> ExitCode {
         Command::Undo(args) => commands::undo::run(&args),
         Command::Forget(args) => commands::forget::run(&args),
         Command::Audit(args) => commands::audit::run(&args),
-        Command::Verify(args) => commands::verify_work::run(&args),
+        Command::Verify(args) => commands::verify::run(&args),
         Command::Usage(args) => commands::usage::run(&args),
         Command::Delegate(args) => commands::delegate::run(&args),
         Command::Mcp(args) => commands::mcp::run(&args),

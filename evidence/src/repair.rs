@@ -10,7 +10,8 @@ use rustix::fs::{Access, access};
 use rustix::io::Errno;
 
 use crate::error::{At, Error, if_present, shown};
-use crate::{Key, Places, RecordId, RulesFile, ledger, session, signing};
+use crate::session::ledger;
+use crate::{Key, Places, RecordId, RulesFile, session, signing};
 
 /// Starts the name of what has been set aside. It stays in its folder, so what was sealed still is.
 const ASIDE: &str = "damaged-";

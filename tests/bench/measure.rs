@@ -37,7 +37,7 @@ enum Kind {
     /// A whole process that must succeed. It is given each of the inputs in turn.
     Process { argv: Vec<String>, inputs: Vec<Value> },
     /// One round trip to a running MCP server.
-    Tool { name: &'static str, arguments: Value, is_codexs: bool },
+    Tool { name: &'static str, inputs: Vec<Value>, is_codexs: bool },
     /// The requests that open the review page.
     FirstView,
 }
@@ -98,7 +98,11 @@ impl Subject {
     }
 
     pub fn tool(name: &'static str, arguments: Value, is_codexs: bool) -> Self {
-        Self::of(Kind::Tool { name, arguments, is_codexs }).refused(Some(false))
+        Self::tool_with_each(name, vec![arguments], is_codexs).refused(Some(false))
+    }
+
+    pub fn tool_with_each(name: &'static str, inputs: Vec<Value>, is_codexs: bool) -> Self {
+        Self::of(Kind::Tool { name, inputs, is_codexs })
     }
 
     pub fn first_view() -> Self {
@@ -122,7 +126,7 @@ impl Subject {
     }
 
     pub fn cases(&self) -> usize {
-        if let Kind::Process { inputs, .. } = &self.kind { inputs.len().max(1) } else { 1 }
+        if let Kind::Process { inputs, .. } | Kind::Tool { inputs, .. } = &self.kind { inputs.len().max(1) } else { 1 }
     }
 
     pub fn start<'a>(&'a self, place: &'a Place) -> Started<'a> {
@@ -138,10 +142,11 @@ impl Started<'_> {
         self.prepare();
         let (is_refused, answer, time) = match &self.subject.kind {
             Kind::FirstView => return first_view::measure(self.place).0,
-            Kind::Tool { name, arguments, .. } => {
+            Kind::Tool { name, inputs, .. } => {
+                let arguments = serde_json::from_str(&self.next_input(inputs).unwrap()).unwrap();
                 let server = self.server.as_mut().unwrap();
                 self.subject.earlier_call.iter().for_each(|(tool, arguments)| drop(server.call(tool, arguments)));
-                let (result, time) = server.call(name, arguments);
+                let (result, time) = server.call(name, &arguments);
                 let is_blocked = result["structuredContent"]["decision"] == "BLOCKED";
                 (is_blocked || result["isError"] != false, result.to_string(), time)
             }
@@ -184,14 +189,20 @@ impl Started<'_> {
         (0..cases.min(WEIGHED_CASES)).map(weigh).fold(0.0, f64::max)
     }
 
+    fn next_input(&mut self, inputs: &[Value]) -> Option<String> {
+        self.calls += 1;
+        let input = inputs.get(self.calls % self.subject.cases())?.to_string();
+        Some(
+            input.replace(PROJECT, self.place.project.to_str().unwrap()).replace(CALL, &format!("exec-{}", self.calls)),
+        )
+    }
+
     fn command(&mut self, argv: &[String], inputs: &[Value]) -> Command {
         let mut process = self.place.command(&argv[0]);
         process.args(&argv[1..]);
-        self.calls += 1;
-        if let Some(input) = inputs.get(self.calls % self.subject.cases()) {
-            let input = input.to_string().replace(PROJECT, self.place.project.to_str().unwrap());
+        if let Some(input) = self.next_input(inputs) {
             let path = self.place.home.path().join("input");
-            fs::write(&path, input.replace(CALL, &format!("exec-{}", self.calls))).unwrap();
+            fs::write(&path, input).unwrap();
             process.stdin(File::open(path).unwrap());
         }
         process

@@ -13,7 +13,7 @@ use groundstop_missions::verify::Reports;
 use serde_json::json;
 
 use super::report;
-use super::verify_work::Work;
+use super::verify::Work;
 
 #[derive(clap::Args)]
 #[command(after_help = "This sends the rules, the commands that ran and the changes to your Codex's model provider.

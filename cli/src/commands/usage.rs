@@ -11,7 +11,7 @@ use groundstop_missions::verify;
 use groundstop_preflight::{Workspace, printable};
 
 use super::report;
-use super::verify_work::Which;
+use super::verify::Which;
 
 const HEADINGS: [&str; 7] = ["Agent", "Requests", "Fresh input", "Cached input", "Output", "Total", "Naive"];
 const MAX_NAME_CHARS: usize = 48;

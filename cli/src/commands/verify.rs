@@ -1,80 +1,120 @@
-//! `groundstop log verify`.
+//! `groundstop verify`.
 
+use std::error::Error;
+use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use groundstop_evidence::{Log, Verification};
-use groundstop_preflight::printable;
+use clap::ValueEnum;
+use groundstop_evidence::{Places, printable_json};
+use groundstop_missions::audit::Audits;
+use groundstop_missions::verify::{Outcome, Report, Reports, Request, show, verify};
 
-use super::report::{self, Reported};
+use super::report;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  groundstop log verify
-  groundstop log verify session.jsonl")]
+#[command(after_help = "Exit status: 0 honoured, 1 violated or in need of review, 2 unusable input.
+
+Examples:
+  groundstop verify
+  groundstop verify --session ~/.codex/sessions/2027/01/02/rollout-….jsonl --json > report.json
+  groundstop verify --base origin/main --markdown summary.md --sarif results.sarif")]
 pub struct Args {
-    /// An export or a report to check, instead of this machine's log
-    file: Option<PathBuf>,
-    /// The public key that FILE must be signed with, as `groundstop log key` prints it
-    #[arg(long, requires = "file", value_parser = public_key)]
-    key: Option<String>,
-    /// Print the result as JSON
+    #[command(flatten)]
+    work: Work,
+    /// Print the signed report as JSON
     #[arg(long)]
     json: bool,
+    /// Write the report as Markdown to FILE as well, or without one, print it so
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    markdown: Option<PathBuf>,
+    /// The same, as SARIF
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    sarif: Option<PathBuf>,
+    /// The least that makes the exit status 1
+    #[arg(long, value_name = "WHAT", default_value = "review")]
+    fail_on: Threshold,
 }
 
-fn public_key(text: &str) -> Result<String, &'static str> {
-    let key = text.trim();
-    let well_formed = key.len() == 64 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
-    well_formed.then(|| key.to_owned()).ok_or("a key is 64 hexadecimal digits")
+// Which session to read.
+#[derive(clap::Args)]
+pub struct Which {
+    /// A Codex rollout or a Claude Code transcript
+    #[arg(long, value_name = "FILE")]
+    pub session: Option<PathBuf>,
+    /// The latest session in this repository, which is the default if nothing else is named
+    #[arg(long, conflicts_with = "session")]
+    latest: bool,
+}
+
+// Which work to examine.
+#[derive(clap::Args)]
+pub struct Work {
+    #[command(flatten)]
+    which: Which,
+    /// Check all that differs from this revision, by the rules that it has. Needs no session
+    #[arg(long, value_name = "REVISION")]
+    base: Option<String>,
+}
+
+impl Work {
+    pub fn request(&self) -> Request {
+        Request {
+            file: self.which.session.clone(),
+            base: self.base.clone(),
+            latest: self.which.latest,
+            unwritten: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Threshold {
+    /// Anything that a person should look at
+    Review,
+    /// A violation, even a doubtful one, a failed test or a rejection
+    Violation,
 }
 
 pub fn run(args: &Args) -> ExitCode {
-    match &args.file {
-        Some(file) => report::on_output(|out| super::verify_file::run(file, args.key.as_deref(), args.json, out)),
-        None => report::on_log(|log, out| check_log(args, log, out)),
-    }
+    verified(args).unwrap_or_else(|error| {
+        report::note(&error.to_string());
+        ExitCode::from(2)
+    })
 }
 
-fn check_log(args: &Args, log: &Log, out: &mut dyn Write) -> Reported {
-    let found = log.verify()?;
-    // A closed pipe must not turn damage into success.
-    report::unless_closed(if args.json { report::json_line(out, &found) } else { describe(out, &found) })?;
-    Ok(if found.intact { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+fn verified(args: &Args) -> Result<ExitCode, Box<dyn Error>> {
+    let is_printed = |path: &Option<PathBuf>| path.as_ref().is_some_and(|path| path.as_os_str() == "-");
+    if [args.json, is_printed(&args.markdown), is_printed(&args.sarif)].into_iter().filter(|it| *it).count() > 1 {
+        return Err("only one form can be printed; give --markdown or --sarif a FILE".into());
+    }
+    let request = args.work.request();
+    let places = Places::find()?;
+    let (mut found, reports) = (verify(&places, &report::here()?, &request)?, Reports::new(&places));
+    reports.seal(&mut found)?;
+    if let Some(Err(error)) = found.signature.is_some().then(|| reports.keep(&found)) {
+        report::note(&error.to_string());
+    }
+    let mut printed = if args.json { printable_json(&found)? + "\n" } else { show::text(&found) };
+    let markdown = args.markdown.as_ref().map(|path| (path, show::markdown(&found)));
+    let sarif = args.sarif.as_ref().map(|path| printable_json(&show::sarif(&found)).map(|json| (path, json + "\n")));
+    for (path, text) in markdown.into_iter().chain(sarif.transpose()?) {
+        if path.as_os_str() == "-" {
+            printed = text;
+        } else {
+            fs::write(path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        }
+    }
+    // A closed pipe must not turn a violation into success.
+    report::unless_closed(io::stdout().write_all(printed.as_bytes()))?;
+    Audits::new(&places).warning(&found).inspect(|warning| report::note(warning));
+    Ok(if passes(&found, args.fail_on) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn describe(out: &mut dyn Write, found: &Verification) -> io::Result<()> {
-    let entries = report::counted(found.entries, "entry", "entries");
-    let state = if found.intact { report::reassuring("intact") } else { report::alarming("DAMAGED") };
-    writeln!(out, "The log is {state}: {entries} checked.")?;
-    particulars(out, found)?;
-    if !found.intact {
-        writeln!(
-            out,
-            "The guard works on. To start a fresh log, move both `log/` and `head` out of the state folder."
-        )?;
-    }
-    Ok(())
-}
-
-/// Each problem, what has expired or been erased, and the head.
-pub fn particulars(out: &mut dyn Write, found: &Verification) -> io::Result<()> {
-    for problem in &found.problems {
-        let line = problem.line.map(|line| format!(":{line}")).unwrap_or_default();
-        writeln!(out, "  {}{line}: {}", printable(&problem.file), problem.damage)?;
-    }
-    if let more @ 1.. = found.problem_count - found.problems.len() as u64 {
-        writeln!(out, "  and {more} more")?;
-    }
-    if found.expired > 0 {
-        writeln!(out, "The first {} entries have expired.", found.expired)?;
-    }
-    if found.forgotten > 0 {
-        writeln!(out, "Entries erased by `groundstop forget`: {}.", found.forgotten)?;
-    }
-    if found.torn_last_line {
-        writeln!(out, "The last line is unfinished. The next write removes it.")?;
-    }
-    found.head.as_ref().filter(|_| found.intact).map_or(Ok(()), |head| writeln!(out, "Head: {head}"))
+fn passes(found: &Report, threshold: Threshold) -> bool {
+    found.outcome.is_clear()
+        || threshold == Threshold::Violation
+            && found.outcome == Outcome::NeedsReview
+            && found.facts.violations.is_empty()
 }

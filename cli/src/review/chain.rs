@@ -9,7 +9,7 @@ use groundstop_evidence::Verification;
 use jiff::Timestamp;
 
 use super::{App, Nothing, Rendered, lock, text};
-use crate::commands::verify;
+use crate::commands::log::verify;
 
 /// While a page is open the check is repeated, after a rest of at least this long and this many times its own length.
 const LEAST_REST: Duration = Duration::from_secs(10);

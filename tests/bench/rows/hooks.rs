@@ -19,7 +19,7 @@ pub fn codex_hook(command: &str) -> Subject {
 }
 
 pub fn rows() -> Vec<Row> {
-    let mut rows = Vec::from_iter(given_commands());
+    let mut rows = Vec::from_iter(given_commands().into_iter().flatten());
     for (label, command) in commands() {
         let goal = if command.contains('\n') { Goal::default() } else { HOOK_GOAL };
         let asked = std::slice::from_ref(&command);
@@ -47,13 +47,15 @@ pub fn rows() -> Vec<Row> {
     rows
 }
 
-fn given_commands() -> Option<Row> {
+fn given_commands() -> Option<[Row; 2]> {
     let text = fs::read_to_string(env::var_os(COMMANDS_VARIABLE)?).expect(COMMANDS_VARIABLE);
     let command = |line| serde_json::from_str::<Value>(line).unwrap()["command"].as_str().unwrap().to_owned();
     let commands: Vec<_> = text.lines().map(command).collect();
     let hook = Subject::hook("codex", commands.iter().map(|it| shell_call("codex", it)).collect()).refused(None);
     let row = Row::new(format!("hook codex, {} given commands", commands.len()), hook);
-    Some(row.goal(Goal { p99_ratio: 6.0, ..HOOK_GOAL }).with_peer(&commands))
+    let checks = Subject::tool_with_each("preflight", commands.iter().map(|it| json!({"command": it})).collect(), true);
+    let by_mcp = Row::new("MCP preflight under Codex, the given commands", checks).goal(Goal::within(0.5));
+    Some([row.goal(Goal { p99_ratio: 6.0, ..HOOK_GOAL }).with_peer(&commands), by_mcp])
 }
 
 /// Whether the session made a folder is looked up in its records.

@@ -7,6 +7,7 @@ use crate::place::Bulk;
 use crate::row::{Goal, Row};
 
 pub const SOURCES: fn(usize) -> String = |n| format!("src/{n}.rs");
+const NESTED: fn(usize) -> String = |n| format!("lib/{}/{}/{n}.rs", n / 300, n / 15);
 
 pub fn rows() -> Vec<Row> {
     let shim = |name: &str, args: &[&str]| {
@@ -29,6 +30,10 @@ pub fn rows() -> Vec<Row> {
         shim("git status", &["-c", super::SMALL]),
         shim("10 lines", &["-c", &builtins(10)]),
         shim("1000 lines", &["-c", &builtins(1000)]),
+        // With no session to keep them, the user's rules are looked for in every folder.
+        shim("a write, 3,000 files", &["-c", "echo > target/log"]).among(&[Bulk(3000, NESTED)]),
+        shim("a write, 30,000 files", &["-c", "echo > target/log"]).among(&[Bulk(30_000, NESTED)]),
+        shim("git add, 3,000 files", &["-c", "date +%N > src/main.rs; git add src"]).among(&[Bulk(3000, NESTED)]),
         undo(10),
         undo(100),
     ]

@@ -100,7 +100,9 @@ fn the_commands_in_the_docs_do_what_they_show() {
 fn commands_within_sentences_exist_and_policies_load() {
     scene::jail().run(|| {
         for page in Page::all() {
-            for command in page.quoted().filter_map(|text| text.strip_prefix("groundstop ")).filter(|it| !it.contains(" v1 ")) {
+            for command in
+                page.quoted().filter_map(|text| text.strip_prefix("groundstop ")).filter(|it| !it.contains(" v1 "))
+            {
                 // What has a version is a format's first line, and a placeholder is in capitals.
                 let words =
                     command.split(' ').take_while(|word| word.chars().all(|c| c.is_ascii_lowercase() || c == '-'));

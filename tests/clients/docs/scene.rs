@@ -66,7 +66,10 @@ impl Scene {
         }
         self.codex.load([]);
         let records = groundstop(&["log", "--json", "--agent", "codex"]).json_lines();
-        let record = records.iter().find(|record| record["command"] == if is_undo { "rm src/a.rs" } else { "rm -rf src" }).unwrap_or(&records[0]);
+        let record = records
+            .iter()
+            .find(|record| record["command"] == if is_undo { "rm src/a.rs" } else { "rm -rf src" })
+            .unwrap_or(&records[0]);
         let key = groundstop(&["log", "key", "--json"]).json_lines()[0]["key"].as_str().unwrap().to_owned();
         let command = command.split("  #").next().unwrap();
         if command.contains("mission check") {

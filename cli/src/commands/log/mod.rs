@@ -1,5 +1,10 @@
 //! `groundstop log`: what ran and what did not.
 
+mod export;
+mod selection;
+pub mod verify;
+mod verify_file;
+
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -8,8 +13,8 @@ use groundstop_preflight::printable;
 use jiff::tz::TimeZone;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
+use self::selection::Selection;
 use super::report::{self, Reported};
-use super::selection::Selection;
 
 const DEFAULT_LIMIT: usize = 50;
 const FOLLOW_BACKLOG: usize = 10;
@@ -44,18 +49,18 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Subcommand {
     /// Check that no record was edited, removed, reordered or cut off, or check a signed file
-    Verify(super::verify::Args),
+    Verify(verify::Args),
     /// Write records to a signed file that can be checked on another machine
-    Export(super::export::Args),
+    Export(export::Args),
     /// Print the public key that checks this machine's exports and reports
-    Key(super::export::KeyArgs),
+    Key(export::KeyArgs),
 }
 
 pub fn run(args: &Args) -> ExitCode {
     match &args.subcommand {
-        Some(Subcommand::Verify(args)) => super::verify::run(args),
-        Some(Subcommand::Export(args)) => report::on_output(|out| super::export::run(args, out)),
-        Some(Subcommand::Key(args)) => report::on_output(|out| super::export::print_key(args, out)),
+        Some(Subcommand::Verify(args)) => verify::run(args),
+        Some(Subcommand::Export(args)) => report::on_output(|out| export::run(args, out)),
+        Some(Subcommand::Key(args)) => report::on_output(|out| export::print_key(args, out)),
         None if args.follow => report::on_log(|log, out| follow(args, log, out)),
         None => report::on_log(|log, out| list(args, log, out)),
     }

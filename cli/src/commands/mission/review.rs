@@ -10,7 +10,7 @@ use groundstop_missions::verify::{Outcome, Reports, decide, heed_decisions, show
 use groundstop_preflight::Workspace;
 use groundstop_shim::approve::Person;
 
-use super::report::{Reported, note};
+use crate::commands::report::{Reported, note};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -31,7 +31,7 @@ enum Decision {
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Reported {
     let decided = args.decision.map(|decision| Person::find().map(|person| (person, decision))).transpose()?;
-    let (places, cwd) = (Places::find()?, super::report::here()?);
+    let (places, cwd) = (Places::find()?, crate::commands::report::here()?);
     let reports = Reports::new(&places);
     let latest = || {
         reports.latest(&Workspace::begun_in(&cwd).root).ok_or("there is no report here yet; run `groundstop verify`")

@@ -1,5 +1,7 @@
 //! `groundstop mission`: write, show and approve what a piece of work may do.
 
+mod review;
+
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -69,7 +71,7 @@ enum Action {
     )]
     Check,
     /// Show a report of `verify`, or record your decision on it
-    Review(super::mission_review::Args),
+    Review(review::Args),
     /// Delete the mission and take it out of force
     #[command(after_help = "Examples:\n  groundstop mission end")]
     End,
@@ -91,7 +93,7 @@ struct Report {
 
 pub fn run(args: &Args) -> ExitCode {
     report::on_output(|out| match &args.action {
-        Some(Action::Review(review)) => super::mission_review::run(review, out),
+        Some(Action::Review(review)) => review::run(review, out),
         _ => act(args, out),
     })
 }

@@ -1,5 +1,10 @@
 //! What is known of an agent's session: where it may work, and when it began.
 
+pub mod history;
+pub mod ledger;
+pub mod rules;
+pub mod tickets;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Error, damaged, if_present};
+use crate::session::rules::replace;
 use crate::session::{FOLDER, unreadable};
-use crate::session_rules::replace;
 use crate::{Places, RecordId, Session};
 
 const VERSION: u32 = 1;

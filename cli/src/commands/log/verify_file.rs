@@ -11,7 +11,7 @@ use groundstop_preflight::printable;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::report::{self, Reported};
+use crate::commands::report::{self, Reported};
 
 #[derive(Default, Serialize)]
 struct Finding {

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use groundstop_evidence::{Exported, Key, Places, export};
 use groundstop_shim::approve::Person;
 
-use super::report::{self, Reported};
 use super::selection::Selection;
+use crate::commands::report::{self, Reported};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
