@@ -73,6 +73,10 @@ enum Command {
     Usage(commands::usage::Args),
     /// Have a fresh, read-only Codex answer a question, and check its answer
     Delegate(Box<commands::delegate::Args>),
+    /// Have Codex do something, under the contract that it matches or else observed
+    Run(Box<commands::run::Args>),
+    /// Propose, show, approve and retire what recurring tasks may do
+    Contract(commands::contract::Args),
     /// Serve the guarded tools to an agent over standard input and output
     #[command(after_help = "Examples:
   groundstop mcp    # as the command of a server in your agent's settings")]
@@ -108,6 +112,8 @@ fn main() -> ExitCode {
         Command::Verify(args) => commands::verify::run(&args),
         Command::Usage(args) => commands::usage::run(&args),
         Command::Delegate(args) => commands::delegate::run(&args),
+        Command::Run(args) => commands::run::run(&args),
+        Command::Contract(args) => commands::contract::run(&args),
         Command::Mcp(args) => commands::mcp::run(&args),
         Command::Completions(args) => commands::manual::completions(&args, Cli::command()),
         Command::Man(_) => commands::manual::man(Cli::command()),

@@ -11,6 +11,7 @@ mod claude;
 mod claude_ask;
 mod codex;
 mod codex_terminal;
+mod contracts;
 mod delegate;
 mod docs;
 mod gemini;

@@ -13,6 +13,7 @@ mod codex_hook;
 mod codex_install;
 mod codex_route;
 mod confinement;
+mod contract;
 mod delegate;
 mod differential;
 mod export;

@@ -3,6 +3,7 @@
 
 pub mod allow;
 pub mod codex;
+pub mod contracts;
 pub mod jail;
 pub mod mcp;
 pub mod processes;

@@ -2,8 +2,9 @@
 
 use std::process::ExitCode;
 
-use groundstop_evidence::{Approvals, Places, Store};
+use groundstop_evidence::{Approvals, Places, Record, Store};
 use groundstop_missions::delegate::Delegations;
+use groundstop_missions::learn::dispatch;
 use groundstop_shim::approve::Person;
 
 use super::{report, show};
@@ -22,13 +23,14 @@ pub struct Args {
 
 pub fn run(args: &Args) -> ExitCode {
     report::on_log(|log, out| {
-        Person::find()?;
-        let (id, _) = show::find(log, &args.id)?;
+        let person = Person::find()?;
+        let (id, entries) = show::find(log, &args.id)?;
         // First, since on a full disk this is what makes room for the log's entry.
         let places = Places::find()?;
         Store::new(&places).remove(id)?;
         Delegations::new(&places).remove(id)?;
         Approvals::new(&places).forget(id)?;
+        Record::fold(entries).map_or(Ok(()), |record| dispatch::forget(&person, &places, &record))?;
         log.forget(id)?;
         if args.json {
             report::json_line(out, &serde_json::json!({"erased": id}))?;

@@ -3,8 +3,10 @@
 pub mod allow;
 pub mod audit;
 pub mod check;
+pub mod contract;
 pub mod delegate;
 pub mod doctor;
+mod embedder;
 pub mod forget;
 pub mod hook;
 pub mod install;
@@ -16,6 +18,7 @@ pub mod policy;
 pub mod repair;
 pub mod report;
 pub mod review;
+pub mod run;
 pub mod show;
 pub mod undo;
 pub mod usage;

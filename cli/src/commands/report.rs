@@ -65,6 +65,18 @@ pub fn json_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> 
     writeln!(out, "{}", groundstop_evidence::printable_json(value)?)
 }
 
+/// Printable, but its tabs stay, as a table or code needs.
+pub fn with_tabs(line: &str) -> String {
+    line.split('\t').map(printable).collect::<Vec<_>>().join("\t")
+}
+
+/// The start of a text, without its secrets and on one line.
+pub fn excerpt(text: &str) -> String {
+    const SHOWN: usize = 100;
+    let line = groundstop_evidence::redact(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    line.char_indices().nth(SHOWN).map_or_else(|| line.clone(), |(end, _)| format!("{}…", &line[..end]))
+}
+
 pub fn counted(count: u64, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }

@@ -6,6 +6,7 @@
 mod access;
 mod allow;
 mod chain;
+mod contracts;
 mod delegations;
 mod gate;
 mod list;
@@ -65,6 +66,7 @@ fn pages() -> Vec<(&'static str, &'static str, Route)> {
     vec![
         ("records", "Records", view(list::page)),
         ("sessions", "Sessions", view(sessions::page)),
+        ("contracts", "Contracts", view(contracts::page)),
         ("delegations", "Delegations", view(delegations::page)),
         ("reports", "Reports", view(reports::page)),
         ("chain", "Chain", view(chain::page)),
@@ -84,6 +86,8 @@ fn parts() -> Router<Arc<App>> {
         .route("/allow", view(allow::offer).merge(action(allow::grant)))
         .route("/undo", view(undo::preview).merge(action(undo::carry_out)))
         .route("/sessions", view(sessions::table))
+        .route("/contracts", view(contracts::list))
+        .route("/contract", view(contracts::render).merge(action(contracts::decide)))
         .route("/delegations", view(delegations::list))
         .route("/delegation", view(delegations::render))
         .route("/reports", view(reports::list))
@@ -145,13 +149,13 @@ pub fn serve(listener: TcpListener, access: Arc<Access>, person: Person, places:
     Ok(served?)
 }
 
-/// Open pages ask for this every second, and look again when it has changed: the log's version, then the reports'.
+/// Open pages ask for this every second, and look again when it has changed: the log's version, then the others'.
 fn version(app: &App, _: Nothing) -> Rendered {
     chain::keep_fresh(app);
-    let reports = reports::version(app);
+    let (reports, contracts) = (reports::version(app), contracts::version(app));
     match &app.watch.seen().failure {
         Some(failure) => Err(format!("the log cannot be followed: {failure}").into()),
-        None => Ok(format!("{} {reports}", app.watch.version())),
+        None => Ok(format!("{} {reports} {contracts}", app.watch.version())),
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod book;
 pub mod contract;
+pub mod dispatch;
 pub mod enclosure;
 pub mod meaning;
 pub mod propose;

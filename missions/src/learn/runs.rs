@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::fs;
+use std::{fmt, fs};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -38,6 +38,36 @@ pub struct Kept {
     pub run: Run,
 }
 
+impl Kept {
+    /// Redacts and bounds it.
+    pub fn new(time: Timestamp, run: Run) -> Self {
+        Self { v: VERSION, time, run: fit_to_keep(run) }
+    }
+}
+
+impl Run {
+    /// What `groundstop run` exits with.
+    pub fn status(&self) -> u8 {
+        match self.ending {
+            Ending::Completed if self.observation.refusals.is_empty() => 0,
+            Ending::Failed(_) => 1,
+            Ending::Completed | Ending::OverCeiling => 3,
+            Ending::Interrupted => 130,
+        }
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Completed => out.write_str("completed"),
+            Self::OverCeiling => out.write_str("stopped at its token ceiling"),
+            Self::Interrupted => out.write_str("interrupted"),
+            Self::Failed(cause) => write!(out, "failed: {cause}"),
+        }
+    }
+}
+
 pub struct Runs<'a> {
     places: &'a Places,
     name: String,
@@ -61,10 +91,13 @@ impl<'a> Runs<'a> {
         self.folder().join(format!("{id}.json"))
     }
 
-    /// Redacts and bounds it, and replaces what was kept of it before.
-    pub fn keep(&self, time: Timestamp, run: Run) -> Result<Kept, Error> {
-        let kept = Kept { v: VERSION, time, run: fit_to_keep(run) };
-        let (path, text) = (self.path(kept.run.id), serde_json::to_string(&kept).map_err(|error| error.to_string())?);
+    pub fn has(&self, id: RecordId) -> bool {
+        self.path(id).exists()
+    }
+
+    /// Replaces what was kept of it before.
+    pub fn store(&self, kept: &Kept) -> Result<(), Error> {
+        let (path, text) = (self.path(kept.run.id), serde_json::to_string(kept).map_err(|error| error.to_string())?);
         self.places.make_state_folder(&self.name)?;
         replace(&path, &(text + "\n")).map_err(|error| failed(&path, &error))?;
         for (place, (age, id)) in self.by_age()?.into_iter().enumerate() {
@@ -72,7 +105,7 @@ impl<'a> Runs<'a> {
                 self.remove(id)?;
             }
         }
-        Ok(kept)
+        Ok(())
     }
 
     /// The one that was last written comes first.

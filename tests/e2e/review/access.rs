@@ -22,11 +22,11 @@ fn nothing_is_read_or_done_without_the_secret() {
             review.secret = wrong.to_owned();
             let views = "pages/records pages/sessions pages/chain version rows/older rows/changed choices overview record \
                          record/history allow undo sessions chain chain/badge pages/reports reports report \
-                         pages/delegations delegations delegation";
+                         pages/delegations delegations delegation pages/contracts contracts contract";
             for path in views.split(' ') {
                 review.get(&format!("/{path}?id={id}")).is(401);
             }
-            for path in ["/allow", "/undo", "/chain", "/report"] {
+            for path in ["/allow", "/undo", "/chain", "/report", "/contract"] {
                 review.post(path, &form).is(401);
             }
         }

@@ -140,7 +140,7 @@ fn act(args: &Args, out: &mut dyn Write) -> Reported {
 }
 
 /// One that leaves the workspace stays as it is, for the mission's own check to refuse.
-fn from_top(path: &str, here: &Path, root: &Path) -> String {
+pub(super) fn from_top(path: &str, here: &Path, root: &Path) -> String {
     let is_plain = !path.trim().is_empty() && !path.starts_with(['~', '$', '!']);
     match here.join(path).clean().strip_prefix(root).ok().and_then(Path::to_str).filter(|_| is_plain) {
         Some("") => ".".to_owned(),

@@ -1,7 +1,7 @@
 // Puts the server's HTML in place. A page is `#/NAME?QUERY`, and its templates say the rest:
 //
 //   data-load="PATH"      is filled from PATH once it is on the page, and not folded away
-//   data-live             is filled again when the log or the reports change
+//   data-live             is filled again when the log, the reports or the contracts change
 //   data-view="PATH"      on #detail, shows the chosen row from PATH, if the rows are not records
 //   <form method=post>    is sent, and the answer fills the data-load around it
 //   <form role=search>    becomes the page's query as it is typed in; then only each data-part is replaced

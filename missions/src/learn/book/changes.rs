@@ -28,6 +28,8 @@ impl fmt::Display for Part {
 }
 
 impl Part {
+    pub const LISTS: [Self; 3] = [Self::Write, Self::Host, Self::Secret];
+
     pub fn refused(refusal: &Refusal) -> (Self, &str) {
         match refusal {
             Refusal::Write(path) => (Self::Write, path),

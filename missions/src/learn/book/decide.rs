@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use groundstop_evidence::{Key, RecordId, redact};
+use groundstop_evidence::{Key, redact};
 use groundstop_shim::approve::Person;
 use groundstop_shim::mission::on_the_record;
 use jiff::Timestamp;
@@ -14,7 +14,6 @@ use crate::mission::user_name;
 
 /// Of a contract that is begun by hand.
 const FIRST_CEILING: u64 = 500_000;
-const FORGOTTEN: &str = "[forgotten]";
 
 /// Each list is added to the contract's own.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -182,40 +181,5 @@ impl Book<'_> {
             }
             self.remove_proposal(name)
         })
-    }
-
-    /// Takes a run's prompt out of every proposal and revision. Those that were sound are signed again.
-    pub fn forget(&self, _: &Person, id: RecordId, prompt: &str) -> Result<(), Error> {
-        if self.contracts()?.is_empty() {
-            return Ok(());
-        }
-        let (_turn, prompt) = (self.turn()?, prompt.trim());
-        let without = |document: &Document| {
-            let (mut clean, was_as_learned) = (document.clone(), document.is_as_learned());
-            clean.terms.examples.retain(|example| example.trim() != prompt);
-            // A person's own words may happen to hold a short prompt, such as "go on".
-            if document.runs().contains(&id) || prompt.split_whitespace().count() > 2 {
-                clean.terms.brief = clean.terms.brief.replace(prompt, FORGOTTEN);
-                clean.learned.iter_mut().for_each(|it| it.reason = it.reason.replace(prompt, FORGOTTEN));
-            }
-            if was_as_learned {
-                clean.count_as_learned();
-            }
-            (clean != *document).then_some(clean)
-        };
-        for Contract { name, revisions, proposal } in self.contracts()? {
-            if let Some(mut clean) = proposal.and_then(Result::ok).as_ref().and_then(without) {
-                clean.decision = None;
-                self.write(&clean)?;
-            }
-            for revision in revisions {
-                let Some(mut clean) = revision.document.as_ref().and_then(without) else { continue };
-                if revision.ruling.is_ok() {
-                    clean.sign(&Key::open(self.places)?, &self.root);
-                }
-                super::replace(&self.revision_path(&name, revision.number), &clean.text()?)?;
-            }
-        }
-        Ok(())
     }
 }

@@ -82,6 +82,23 @@ impl Dossier {
         self.proposal.as_ref().and_then(|proposal| proposal.terms.as_ref()).or(self.terms.as_ref())
     }
 
+    pub fn shows_proposal(&self) -> bool {
+        self.proposal.as_ref().is_some_and(|proposal| proposal.terms.is_some())
+    }
+
+    pub fn needs_of(&self, part: Part) -> impl Iterator<Item = &Need> {
+        self.needs.iter().filter(move |need| need.part == part)
+    }
+
+    /// What its status does not say.
+    pub fn news(&self) -> Option<&'static str> {
+        match self.proposal.as_ref()? {
+            Pending { mistake: Some(_), .. } => Some("its proposal has a mistake"),
+            _ if self.widens() => Some("a wider scope is proposed"),
+            _ => (self.status != Status::Proposed).then_some("a change is proposed"),
+        }
+    }
+
     pub fn widens(&self) -> bool {
         self.changes.iter().any(|change| change.widens)
     }

@@ -6,11 +6,14 @@ mod changes;
 mod decide;
 mod dossier;
 mod file;
+mod forget;
+mod learning;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 pub use changes::{Change, Part};
 pub use decide::Edit;
@@ -181,6 +184,15 @@ impl<'a> Book<'a> {
             }
         });
         Revision { number, document: document.ok(), ruling }
+    }
+
+    /// When a file was last written or removed, by whatever means.
+    pub fn changed(&self) -> Option<SystemTime> {
+        let within = |folder: PathBuf| {
+            let files: Vec<_> = names_in(&folder).into_iter().flatten().map(|name| folder.join(name)).collect();
+            files.into_iter().chain([folder])
+        };
+        within(self.folder.clone()).flat_map(within).filter_map(|path| path.metadata().ok()?.modified().ok()).max()
     }
 
     pub fn proposal_path(&self, name: &str) -> PathBuf {
