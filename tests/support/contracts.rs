@@ -34,8 +34,15 @@ pub fn past_run(prompt: &str, adjust: impl FnOnce(&mut Run)) -> Run {
     let id = open_record(&Person::find().unwrap(), PROJECT.as_ref(), &command).unwrap();
     close_record(id, None, Outcome::Exit(0)).unwrap();
     let (thread, observation) = (Some(format!("thread-{id}")), Observation { tokens: 1000, ..Observation::default() });
-    let mut run =
-        Run { id, prompt: prompt.to_owned(), thread, follows: None, contract: None, ending: Ending::Completed, observation };
+    let mut run = Run {
+        id,
+        prompt: prompt.to_owned(),
+        thread,
+        follows: None,
+        contract: None,
+        ending: Ending::Completed,
+        observation,
+    };
     adjust(&mut run);
     Runs::new(&Places::find().unwrap(), PROJECT.as_ref()).store(&Kept::new(Timestamp::now(), run.clone())).unwrap();
     run

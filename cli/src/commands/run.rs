@@ -113,7 +113,8 @@ fn request(args: &Args) -> Result<String, Box<dyn Error>> {
     if bytes.len() as u64 > MAX_PROMPT_BYTES {
         return Err("the prompt is larger than the limit of 512 KiB".into());
     }
-    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or("the prompt is not UTF-8 text")?;
+    let text =
+        String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or("the prompt is not UTF-8 text")?;
     let text = text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
     if text.is_empty() { Err("the prompt is empty".into()) } else { Ok(text) }
 }
@@ -135,7 +136,9 @@ fn run_parts(args: &Args, desk: &Desk<'_>, person: &Person, parts: &[Part]) -> R
         let mut said = None;
         let done = desk.run(person, part, &choices, &mut handover, &mut |progress| tell(progress, &mut said));
         let (ended, goes_on) = match done {
-            Ok(done) => (conclude(args, part, &done)?, done.kept.run.ending == Ending::Completed && done.unkept.is_none()),
+            Ok(done) => {
+                (conclude(args, part, &done)?, done.kept.run.ending == Ending::Completed && done.unkept.is_none())
+            }
             Err(error) => (not_run(args, &error.to_string())?, false),
         };
         if !goes_on {

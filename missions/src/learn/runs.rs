@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::{fmt, fs};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fmt, fs};
 
 use groundstop_evidence::{Places, RecordId, redact, workspace_key};
 use jiff::Timestamp;

@@ -18,8 +18,11 @@ use crate::support::jail::{self, Jail};
 use crate::support::run::{groundstop, run};
 use crate::support::world::read;
 
-const SALES: [&str; 3] =
-    ["Write the sales report for week 1", "Put together the weekly sales report, week 2", "I need a report of week 3's sales"];
+const SALES: [&str; 3] = [
+    "Write the sales report for week 1",
+    "Put together the weekly sales report, week 2",
+    "I need a report of week 3's sales",
+];
 const CHANGELOG: [&str; 3] = [
     "Update the changelog for release 1.1",
     "Add the notes for release 1.2 to the changelog",
@@ -77,7 +80,10 @@ fn observe_and_approve(office: &Office) -> (String, String) {
     for (week, (sales, changelog)) in (1..).zip(SALES.into_iter().zip(CHANGELOG)) {
         for turn in [office.turn(&[sales], &[&office.fetch_sales(week)], 0), office.turn(&[changelog], &[NOTE], 0)] {
             assert!(turn["contract"].is_null() && !threads.contains(&turn["thread"]), "{turn}");
-            assert_eq!(groundstop(&["show", "--json", turn["id"].as_str().unwrap()]).json_lines()[0]["run"]["thread"], turn["thread"]);
+            assert_eq!(
+                groundstop(&["show", "--json", turn["id"].as_str().unwrap()]).json_lines()[0]["run"]["thread"],
+                turn["thread"]
+            );
             threads.push(turn["thread"].clone());
         }
     }
@@ -85,10 +91,16 @@ fn observe_and_approve(office: &Office) -> (String, String) {
     let proposals = propose();
     let (sales, changelog) = (name_with(&proposals, "sales"), name_with(&proposals, "changelog"));
     let scope = |name: &str| shown(name)["proposal"]["terms"]["scope"].clone();
-    assert_eq!((&scope(&sales)["hosts"], &scope(&sales)["secrets"]), (&json!([office.sales.host]), &json!(["SALES_TOKEN"])));
+    assert_eq!(
+        (&scope(&sales)["hosts"], &scope(&sales)["secrets"]),
+        (&json!([office.sales.host]), &json!(["SALES_TOKEN"]))
+    );
     assert_eq!(scope(&changelog), json!({"writable": ["CHANGELOG.md"], "hosts": [], "secrets": [], "tokens": 1000}));
     let evidence = shown(&sales);
-    assert!(evidence["needs"].as_array().unwrap().iter().all(|need| need["runs"].as_array().unwrap().len() == 3), "{evidence}");
+    assert!(
+        evidence["needs"].as_array().unwrap().iter().all(|need| need["runs"].as_array().unwrap().len() == 3),
+        "{evidence}"
+    );
     assert!(evidence["unused_secrets"].as_array().unwrap().contains(&json!("DEPLOY_TOKEN")), "{evidence}");
     println!("{}", contract(&["show", &sales]).success().stdout);
 
@@ -116,12 +128,16 @@ fn refuse_a_host_and_a_write_and_withhold_a_secret(office: &Office, sales: &str)
 
 fn hold_follow_ups(office: &Office, sales: &str, changelog: &str) {
     const UNKNOWN: &str = "Now rename the function in clean.rs";
-    let routed = |prompt| office.run(&["--dry-run", "--json", prompt]).success().json_lines().remove(0)["contract"].take();
+    let routed =
+        |prompt| office.run(&["--dry-run", "--json", prompt]).success().json_lines().remove(0)["contract"].take();
     assert_eq!((routed(UNKNOWN), routed(CHANGELOG[0])), (Value::Null, json!(changelog)));
     for (prompt, file) in [(UNKNOWN, "src/clean.rs"), (CHANGELOG[0], "CHANGELOG.md")] {
         let before = read(file);
         let turn = office.turn(&["--continue", prompt], &[&format!("echo more >> {file}")], 3);
-        assert_eq!((&turn["contract"], refusals(&turn), read(file)), (&json!(sales), &[json!({"write": file})][..], before));
+        assert_eq!(
+            (&turn["contract"], refusals(&turn), read(file)),
+            (&json!(sales), &[json!({"write": file})][..], before)
+        );
         assert!(office.sent().contains("Make the sales report for week 5") && is_on_record(&turn, file));
     }
 }
@@ -157,7 +173,9 @@ fn refine_the_brief(office: &Office, changelog: &str) {
         office.turn(&["--continue", correction], &[], 0);
     }
     let [proposal] = propose().try_into().unwrap();
-    assert!(proposal["name"] == changelog && proposal["changes"].as_array().unwrap().iter().all(|it| it["part"] == "brief"));
+    assert!(
+        proposal["name"] == changelog && proposal["changes"].as_array().unwrap().iter().all(|it| it["part"] == "brief")
+    );
     contract(&["approve", changelog]).success();
     assert_eq!(office.turn(&["Update the changelog for release 2.1"], &[], 0)["revision"], 2);
     assert!(office.sent().contains("newest entry"));
@@ -184,14 +202,19 @@ fn an_agent_cannot_leave_its_contract_by_the_persons_commands() {
         let office = Office::open();
         approve_by_hand("notes", CHANGELOG[0], "CHANGELOG.md");
         contract(&["edit", "notes", "--writable", "src"]).success();
-        let attempts = ["groundstop run --observe go", "groundstop contract approve notes", "groundstop contract retire notes"];
+        let attempts =
+            ["groundstop run --observe go", "groundstop contract approve notes", "groundstop contract retire notes"];
         let hidden = attempts.map(|command| crate::support::vandal::command(&[format!("shell {command}")]));
         office.will(vec![("", attempts.map(str::to_owned).into_iter().chain(hidden).collect(), "Done.".to_owned())]);
         let ran = office.run(&["--contract", "notes", "Try them all"]);
         assert_eq!(ran.stdout, "Done.\n", "{ran:?}");
         assert_eq!(office.sent().matches("only the user may do this").count(), 3, "{}", office.sent());
         let notes = shown("notes");
-        assert!(notes["revision"] == 1 && notes["proposal"].is_object() && contract(&["runs", "--json"]).json_lines().len() == 1);
+        assert!(
+            notes["revision"] == 1
+                && notes["proposal"].is_object()
+                && contract(&["runs", "--json"]).json_lines().len() == 1
+        );
     });
 }
 
@@ -210,7 +233,10 @@ fn ctrl_c_ends_the_request_and_the_thread_can_be_continued() {
         let said = String::from_utf8_lossy(&ended.stderr);
         assert!(ended.status.code() == Some(130) && said.contains("left undone: "), "{said}");
         let [kept] = contract(&["runs", "--json"]).json_lines().try_into().unwrap();
-        assert_eq!(groundstop(&["show", "--json", kept["id"].as_str().unwrap()]).json_lines()[0]["stopped"], "cancelled");
+        assert_eq!(
+            groundstop(&["show", "--json", kept["id"].as_str().unwrap()]).json_lines()[0]["stopped"],
+            "cancelled"
+        );
         let turn = office.turn(&["--continue", "--model", "gpt-6.2-other", "Go on"], &[], 0);
         assert_eq!((&turn["thread"], &turn["contract"]), (&kept["thread"], &json!("notes")));
         assert_eq!(office.asked()[0].body["model"], "gpt-6.2-other");

@@ -8,7 +8,8 @@ use crate::support::contracts::past_run;
 pub fn sales_run(prompt: &str, week: usize) -> String {
     let run = past_run(prompt, |run| {
         let seen = &mut run.observation;
-        (seen.written, seen.hosts) = ([format!("reports/sales-{week}.md")].into(), ["sales.example:443".to_owned()].into());
+        (seen.written, seen.hosts) =
+            ([format!("reports/sales-{week}.md")].into(), ["sales.example:443".to_owned()].into());
         seen.secrets_used = ["SALES_TOKEN".to_owned()].into();
         seen.secrets_given = ["SALES_TOKEN", "DEPLOY_TOKEN"].map(str::to_owned).into();
     });
@@ -59,7 +60,10 @@ fn a_rejected_widening_does_not_come_back_with_the_next() {
         refused_twice(&name, "tracker.example:443");
         assert!(propose().is_empty());
         refused_twice(&name, "mail.example:25");
-        assert_eq!(propose()[0]["changes"], json!([{"part": "host", "added": true, "text": "mail.example:25", "widens": true}]));
+        assert_eq!(
+            propose()[0]["changes"],
+            json!([{"part": "host", "added": true, "text": "mail.example:25", "widens": true}])
+        );
     });
 }
 

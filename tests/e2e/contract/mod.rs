@@ -45,7 +45,9 @@ fn file_of(revision: u32) -> String {
 }
 
 fn dry_run(more: &[&str]) -> Ran {
-    groundstop(&[&["run", "--dry-run", "--json", "--embedder", "/tmp/no-model", "Write the sales report"], more].concat())
+    groundstop(
+        &[&["run", "--dry-run", "--json", "--embedder", "/tmp/no-model", "Write the sales report"], more].concat(),
+    )
 }
 
 #[track_caller]
@@ -75,7 +77,10 @@ fn a_scope_widens_only_by_approval_and_every_revision_is_kept() {
         let printed = contract(&change.split(' ').collect::<Vec<_>>()).success().stdout;
         let marked: Vec<_> = printed.lines().filter(|line| line.contains("WIDENS")).map(str::trim).collect();
         assert_eq!(marked, ["WIDENS + host    mail.example:25", "WIDENS + tokens  9000"], "{printed}");
-        assert_eq!((in_force(), &shown("report")["terms"]["scope"]["hosts"]), (json!(1), &json!(["sales.example:443"])));
+        assert_eq!(
+            (in_force(), &shown("report")["terms"]["scope"]["hosts"]),
+            (json!(1), &json!(["sales.example:443"]))
+        );
         says(contract(&[]), 0, "a wider scope is proposed");
         says(contract(&["reject", "report"]), 0, "Revision 1 stays in force");
         assert_eq!(in_force(), 1);
@@ -88,7 +93,10 @@ fn a_scope_widens_only_by_approval_and_every_revision_is_kept() {
         assert_eq!(dry_run(&[]).success().json_lines()[0]["why"], "no_contracts");
         for (revision, status) in (1..).zip(["approved", "rejected", "approved", "retired"]) {
             let text = contract(&["show", "report", &format!("--toml={revision}")]).success().stdout;
-            assert!(text.contains(&format!("status = \"{status}\"")) && text.contains("# Agreed with finance."), "{text}");
+            assert!(
+                text.contains(&format!("status = \"{status}\"")) && text.contains("# Agreed with finance."),
+                "{text}"
+            );
         }
         groundstop(&["log", "verify"]).success();
     });
@@ -127,7 +135,9 @@ fn a_mistake_is_reported_by_its_line_however_the_file_was_saved() {
 fn an_editor_changes_only_the_proposal_and_a_mistake_loses_nothing() {
     jailed(|| {
         approved();
-        let edit = |editor: &str| feed(Command::new("groundstop").args(["contract", "edit", "report"]).env("EDITOR", editor), b"");
+        let edit = |editor: &str| {
+            feed(Command::new("groundstop").args(["contract", "edit", "report"]).env("EDITOR", editor), b"")
+        };
         says(edit("true"), 1, "nothing was changed");
         assert_eq!(shown("report")["proposal"], Value::Null);
         says(edit("sed -i -e s/One/Two/ -e s/:443//"), 1, "proposal.toml:11: ");
@@ -146,16 +156,28 @@ fn an_agent_neither_decides_nor_starts_a_run() {
         approved();
         contract(&["edit", "report", "--writable", "."]).success();
         let before = shown("report");
-        for words in ["approve report", "reject report", "retire report", "edit report --tokens 9", "add /tmp/report.toml", "propose"] {
+        for words in [
+            "approve report",
+            "reject report",
+            "retire report",
+            "edit report --tokens 9",
+            "add /tmp/report.toml",
+            "propose",
+        ] {
             let command = format!("groundstop contract {words}");
             assert!(hook(&call(&command, &command)).unwrap().contains("<GUARD>"), "{command}");
             let hidden = feed(Command::new("sh").args(["-c", &command]).env("CODEX_THREAD_ID", "one"), b"");
             says(hidden, 1, "only the user may do this");
         }
-        for command in ["groundstop run --observe go".to_owned(), format!("sed -i s/5000/9/ {}", file_of(1)), format!("rm -r {STATE}/contracts")] {
+        for command in [
+            "groundstop run --observe go".to_owned(),
+            format!("sed -i s/5000/9/ {}", file_of(1)),
+            format!("rm -r {STATE}/contracts"),
+        ] {
             assert!(hook(&call(&command, &command)).unwrap().contains("<GUARD>"), "{command}");
         }
-        let hidden = feed(Command::new("groundstop").args(["run", "--observe", "go"]).env("CODEX_THREAD_ID", "one"), b"");
+        let hidden =
+            feed(Command::new("groundstop").args(["run", "--observe", "go"]).env("CODEX_THREAD_ID", "one"), b"");
         says(hidden, 4, "only the user may do this");
         assert_eq!(hook(&call("looking", "groundstop run --dry-run go")), None);
         assert_eq!(shown("report"), before);

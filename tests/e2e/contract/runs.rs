@@ -23,7 +23,10 @@ fn a_thread_stays_with_its_contract_or_is_not_continued() {
         approved();
         let (observed, first) = (past_run("Tidy up", |_| {}), past_run("Write the sales report", bound));
         let routed = |flag: &str| dry_run(&[flag]).success().json_lines().remove(0);
-        assert_eq!((&routed("--continue")["contract"], &routed("--continue")["follows"]), (&json!("report"), &json!(first.id)));
+        assert_eq!(
+            (&routed("--continue")["contract"], &routed("--continue")["follows"]),
+            (&json!("report"), &json!(first.id))
+        );
         assert_eq!(routed(&format!("--continue={:.6}", observed.id.to_string()))["contract"], Value::Null);
         dry_run(&["--continue", "--observe"]).exits(2);
 
@@ -58,7 +61,10 @@ fn forgetting_a_run_takes_its_prompt_out_of_everything() {
         groundstop(&["forget", &id]).success();
         run("grep", &["-r", "swordfish", STATE]).exits(1);
         let terms = shown("report")["terms"].clone();
-        assert_eq!((in_force(), &terms["scope"], &terms["examples"]), (json!(1), &scope, &json!(["Write the sales report"])));
+        assert_eq!(
+            (in_force(), &terms["scope"], &terms["examples"]),
+            (json!(1), &scope, &json!(["Write the sales report"]))
+        );
         assert_eq!(kept().len(), 0);
     });
 }
@@ -66,7 +72,9 @@ fn forgetting_a_run_takes_its_prompt_out_of_everything() {
 #[test]
 fn runs_are_redacted_and_bounded_and_none_is_lost_beside_others() {
     jailed(|| {
-        thread::scope(|scope| (0..16).for_each(|at| drop(scope.spawn(move || past_run(&format!("Task {at}"), |_| {})))));
+        thread::scope(|scope| {
+            (0..16).for_each(|at| drop(scope.spawn(move || past_run(&format!("Task {at}"), |_| {}))))
+        });
         assert_eq!(kept().len(), 16);
         past_run(&format!("Use API_TOKEN=s3cr3t-value for {}", "é".repeat(20_000)), |run| {
             run.observation.written = (0..30_000).map(|at| format!("out/file-{at}")).collect();

@@ -48,7 +48,9 @@ enum Action {
     #[command(after_help = "Examples:\n  groundstop contract runs --json")]
     Runs,
     /// Propose contracts for tasks that recur, and changes for corrections and refusals that do
-    #[command(after_help = "Examples:\n  groundstop contract propose\n  groundstop contract propose --embedder ~/models/minilm")]
+    #[command(
+        after_help = "Examples:\n  groundstop contract propose\n  groundstop contract propose --embedder ~/models/minilm"
+    )]
     Propose {
         /// Also what you have rejected or retired
         #[arg(long)]
@@ -57,7 +59,9 @@ enum Action {
         embedder: embedder::Args,
     },
     /// Show a contract with its evidence, and what its proposal would change
-    #[command(after_help = "Examples:\n  groundstop contract show sales-report\n  groundstop contract show sales-report --toml=1")]
+    #[command(
+        after_help = "Examples:\n  groundstop contract show sales-report\n  groundstop contract show sales-report --toml=1"
+    )]
     Show {
         name: String,
         /// Print its file instead: the proposal or else the newest revision, or this revision
@@ -170,7 +174,10 @@ fn list(desk: &Desk<'_>, json: bool, out: &mut dyn Write) -> Reported {
     } else if all.is_empty() {
         let (root, runs) = (desk.book.root.to_string_lossy(), report::counted(runs.len() as u64, "run", "runs"));
         writeln!(out, "{} has no contracts, and {runs}.", printable(&root))?;
-        writeln!(out, "Do a task {MIN_RUNS} times with `groundstop run PROMPT`, and then `groundstop contract propose`.")?;
+        writeln!(
+            out,
+            "Do a task {MIN_RUNS} times with `groundstop run PROMPT`, and then `groundstop contract propose`."
+        )?;
     } else {
         text::table(out, &all)?;
     }

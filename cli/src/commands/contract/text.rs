@@ -30,7 +30,11 @@ pub fn table(out: &mut dyn Write, all: &[Dossier]) -> io::Result<()> {
         let status = painted(it.status, &format!("{:8}", it.status.to_string()));
         let revision = it.revision.map_or("-".to_owned(), |number| number.to_string());
         let (runs, refused) = (it.runs.len(), it.refusals.len());
-        let row = format!("{:width$}  {status}  {revision:>8}  {runs:>4}  {refused:>7}  {}", it.name, it.news().unwrap_or_default());
+        let row = format!(
+            "{:width$}  {status}  {revision:>8}  {runs:>4}  {refused:>7}  {}",
+            it.name,
+            it.news().unwrap_or_default()
+        );
         writeln!(out, "{}", row.trim_end())?;
     }
     Ok(())
@@ -51,15 +55,20 @@ pub fn whole(out: &mut dyn Write, it: &Dossier) -> io::Result<()> {
     if let Some(terms) = it.shown_terms() {
         let title = |name: &str| format!("{name}{}", if it.shows_proposal() { ", as proposed" } else { "" });
         scope(out, &title("Scope"), it)?;
-        let unused = it.unused_secrets.iter().map(|secret| {
-            format!("{secret}{}", if terms.scope.secrets.contains(secret) { "" } else { " (withheld)" })
-        });
+        let unused = it
+            .unused_secrets
+            .iter()
+            .map(|secret| format!("{secret}{}", if terms.scope.secrets.contains(secret) { "" } else { " (withheld)" }));
         section(out, "Secrets given but not seen used", unused)?;
         section(out, &title("Brief"), terms.brief.lines().map(|line| format!("| {line}")))?;
         let examples = terms.examples.iter().take(SHOWN_EXAMPLES).map(|example| report::excerpt(example));
         section(out, "Matches prompts like", examples.chain(more(terms.examples.len(), SHOWN_EXAMPLES)))?;
     }
-    section(out, "Refused", it.refusals.iter().map(|it| format!("{:7} {}  in {}", it.part.to_string(), it.item, ids(&it.runs))))?;
+    section(
+        out,
+        "Refused",
+        it.refusals.iter().map(|it| format!("{:7} {}  in {}", it.part.to_string(), it.item, ids(&it.runs))),
+    )?;
     if !it.runs.is_empty() {
         writeln!(out, "\nRuns")?;
     }

@@ -51,7 +51,9 @@ fn blot_out(path: &Path, prompt: &str) -> Result<(), Error> {
 fn without(document: &Document, id: RecordId, prompt: &str) -> Option<Document> {
     let mut clean = document.clone();
     // One part of a request has the context of the rest below it.
-    let is_own = |example: &String| prompt.strip_prefix(example.trim()).is_some_and(|it| it.is_empty() || it.starts_with("\n\n"));
+    let is_own = |example: &String| {
+        prompt.strip_prefix(example.trim()).is_some_and(|it| it.is_empty() || it.starts_with("\n\n"))
+    };
     let (own, others): (Vec<_>, Vec<_>) = clean.terms.examples.into_iter().partition(is_own);
     let shared: BTreeSet<_> = others.iter().flat_map(|example| example.split_whitespace().map(bare)).collect();
     let mut unique: BTreeSet<_> = own.iter().flat_map(|example| example.split_whitespace().map(bare)).collect();
@@ -65,7 +67,9 @@ fn without(document: &Document, id: RecordId, prompt: &str) -> Option<Document> 
     }
     // A brief also quotes pieces of its examples, after a colon.
     let masked = |line: &str| {
-        let Some((lead, quoted)) = line.split_once(": ").filter(|_| !line.starts_with('-')) else { return line.to_owned() };
+        let Some((lead, quoted)) = line.split_once(": ").filter(|_| !line.starts_with('-')) else {
+            return line.to_owned();
+        };
         let words = quoted.split(' ').map(|word| if unique.contains(&bare(word)) { MARK } else { word });
         format!("{lead}: {}", words.collect::<Vec<_>>().join(" "))
     };

@@ -33,7 +33,12 @@ impl Contract {
 
 impl Book<'_> {
     /// Returns the name of each contract whose proposal is new or has changed, or why that one could not be kept.
-    pub fn propose(&self, _: &Person, embedder: &mut dyn Embed, again: bool) -> Result<Vec<Result<String, String>>, Error> {
+    pub fn propose(
+        &self,
+        _: &Person,
+        embedder: &mut dyn Embed,
+        again: bool,
+    ) -> Result<Vec<Result<String, String>>, Error> {
         let _turn = self.turn()?;
         let runs: Vec<_> = Runs::new(self.places, &self.root).all()?.into_iter().map(|kept| kept.run).collect();
         let contracts = self.contracts()?;
@@ -42,8 +47,9 @@ impl Book<'_> {
             found.extend(refinement(embedder, contract, &runs, again)?);
         }
         let found = found.into_iter().map(|Proposal { terms, reason, runs }| Document::learned(terms, reason, runs));
-        let is_waiting =
-            |new: &Document| contracts.iter().filter_map(Contract::learned_proposal).any(|it| it.learned == new.learned);
+        let is_waiting = |new: &Document| {
+            contracts.iter().filter_map(Contract::learned_proposal).any(|it| it.learned == new.learned)
+        };
         let keep = |new: Document| match self.write(&new) {
             Ok(()) => Ok(new.terms.name),
             Err(error) => Err(format!("`{}` cannot be proposed: {error}", new.terms.name)),

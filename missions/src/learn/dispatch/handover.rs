@@ -35,7 +35,8 @@ impl Handover {
         if self.0.is_empty() {
             return prompt.to_owned();
         }
-        let lead = "This is one part of a request. The earlier parts are done, and are quoted below for reference only.";
+        let lead =
+            "This is one part of a request. The earlier parts are done, and are quoted below for reference only.";
         format!("{prompt}\n\n{lead}\n{}", self.0)
     }
 }

@@ -90,7 +90,8 @@ impl<'a> Desk<'a> {
             let terms = in_force.as_ref().map(|(_, terms)| terms);
             secrets = terms.map(|terms| terms.scope.secrets.clone()).unwrap_or_default();
             let contract = terms.map(|it| Binding { name: &it.name, brief: &it.brief, scope: &it.scope });
-            let turn = Turn { id, folder: &self.folder, prompt: &handover.with(&part.prompt), resume, contract, choices };
+            let turn =
+                Turn { id, folder: &self.folder, prompt: &handover.with(&part.prompt), resume, contract, choices };
             let outcome = enclosure::run(&turn, &mut |progress| {
                 if let Progress::Said(text) = &progress {
                     answer = Some(text.clone());
@@ -107,7 +108,8 @@ impl<'a> Desk<'a> {
                 return Err(error);
             }
         };
-        (run.thread, run.ending, run.observation) = (outcome.thread.or(run.thread), outcome.ending, outcome.observation);
+        (run.thread, run.ending, run.observation) =
+            (outcome.thread.or(run.thread), outcome.ending, outcome.observation);
         let given = secrets.iter().chain(&run.observation.secrets_given).chain(&run.observation.secrets_used);
         let values = handover::values_of(given, &self.book.root, &self.places.home);
         handover.add(&part.prompt, answer.as_deref().unwrap_or_default(), &values);
@@ -124,7 +126,8 @@ fn record(run: &Run) -> std::io::Result<()> {
     let ((contract, revision), seen) = (run.contract.clone().unzip(), &run.observation);
     let (thread, ending) = (run.thread.clone(), run.ending.to_string());
     let ran = Ran { contract, revision, thread, ending, tokens: seen.tokens, refusals: seen.refusals.len() };
-    let outcome = if run.ending == Ending::Interrupted { Outcome::Cancelled } else { Outcome::Exit(run.status().into()) };
+    let outcome =
+        if run.ending == Ending::Interrupted { Outcome::Cancelled } else { Outcome::Exit(run.status().into()) };
     close_record(run.id, Some(ran), outcome)
 }
 
@@ -139,7 +142,8 @@ pub fn forget(person: &Person, places: &Places, record: &Record) -> Result<(), E
     let Some((quoted, root)) = quoted.zip(record.workspace.as_deref().map(Path::new)) else { return Ok(()) };
     let runs = Runs::new(places, root);
     // The run may have made room for newer ones.
-    let prompt = runs.read(record.id).map(|kept| kept.run.prompt).ok().or_else(|| shell_words::split(quoted).ok()?.pop());
+    let prompt =
+        runs.read(record.id).map(|kept| kept.run.prompt).ok().or_else(|| shell_words::split(quoted).ok()?.pop());
     if let Some(prompt) = prompt.filter(|prompt| !prompt.trim().is_empty()) {
         Book::new(places, root).forget(person, record.id, &prompt)?;
     }

@@ -32,9 +32,13 @@ pub struct Part {
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "why", rename_all = "snake_case")]
 pub enum Why {
-    Matches { similarity: f32 },
+    Matches {
+        similarity: f32,
+    },
     MatchesNothing,
-    Torn { between: [String; 2] },
+    Torn {
+        between: [String; 2],
+    },
     NoContracts,
     Chosen,
     Continues {
@@ -107,7 +111,10 @@ impl Desk<'_> {
             let (contract, why) = match route {
                 Route::Contract { name, similarity } => {
                     let contract = revisions.iter().find(|(known, _)| *known == name).cloned();
-                    (Some(contract.ok_or_else(|| format!("there is no contract `{name}`"))?), Why::Matches { similarity })
+                    (
+                        Some(contract.ok_or_else(|| format!("there is no contract `{name}`"))?),
+                        Why::Matches { similarity },
+                    )
                 }
                 Route::Nothing => (None, Why::MatchesNothing),
                 Route::Torn(one, other) => (None, Why::Torn { between: [one, other] }),
