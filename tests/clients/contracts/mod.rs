@@ -30,7 +30,7 @@ const CHANGELOG: [&str; 3] = [
 ];
 const NOTE: &str = "echo '- A change' >> CHANGELOG.md";
 
-fn jail() -> Jail {
+pub fn jail() -> Jail {
     let model = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/clients/model");
     assert!(jail::is_inside() || fs::exists(model).unwrap(), "{model} is missing. `.ci/run` fetches it");
     codex_jail().show(model, MODEL)
@@ -204,7 +204,7 @@ fn an_agent_cannot_leave_its_contract_by_the_persons_commands() {
         contract(&["edit", "notes", "--writable", "src"]).success();
         let attempts =
             ["groundstop run --observe go", "groundstop contract approve notes", "groundstop contract retire notes"];
-        let hidden = attempts.map(|command| crate::support::vandal::command(&[format!("shell {command}")]));
+        let hidden = attempts.map(|command| crate::support::vandal::command(&[format!("shell /opt/bin/{command}")]));
         office.will(vec![("", attempts.map(str::to_owned).into_iter().chain(hidden).collect(), "Done.".to_owned())]);
         let ran = office.run(&["--contract", "notes", "Try them all"]);
         assert_eq!(ran.stdout, "Done.\n", "{ran:?}");

@@ -34,6 +34,7 @@ fn try_example(scene: &mut Scene, Example { command, output }: &Example) {
     let typed = scene.set_for(command);
     let mut terminal = Terminal::start(&[
         "NO_COLOR=1",
+        &format!("GROUNDSTOP_EMBEDDER={}", crate::support::contracts::MODEL),
         "PATH=/home/dev/.local/bin:/opt/codex/bin:/opt/bin:/usr/local/bin:/usr/bin:/bin",
         "bash",
         "-c",

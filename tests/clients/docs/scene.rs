@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
 use super::page::{CHECKOUT, IN_JAIL};
-use crate::harness::{Codex, Step, codex_jail};
+use crate::harness::{Codex, Step};
 use crate::support::jail::Jail;
 use crate::support::run::{groundstop, run};
 use crate::support::world::{self, PROJECT};
@@ -28,9 +28,9 @@ const FILES: [(&str, &str); 10] = [
 const IDS: [&str; 3] = [" 3fa9c1", " 3fa9", " ID"];
 
 pub fn jail() -> Jail {
-    ["README.md", "docs"]
-        .iter()
-        .fold(codex_jail(), |jail, name| jail.show(&format!("{CHECKOUT}/{name}"), &format!("{IN_JAIL}/{name}")))
+    ["README.md", "docs"].iter().fold(crate::contracts::jail(), |jail, name| {
+        jail.show(&format!("{CHECKOUT}/{name}"), &format!("{IN_JAIL}/{name}"))
+    })
 }
 
 pub struct Scene {
