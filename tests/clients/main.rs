@@ -14,6 +14,7 @@ mod codex_terminal;
 mod contracts;
 mod delegate;
 mod docs;
+mod enclosure;
 mod gemini;
 mod harness;
 mod make;
