@@ -76,7 +76,7 @@ impl Subject {
         Self { kind, prepare: None, earlier_call: None, is_refused: None }
     }
 
-    fn fed(argv: &[&str], inputs: Vec<Value>) -> Self {
+    pub fn fed(argv: &[&str], inputs: Vec<Value>) -> Self {
         Self::of(Kind::Process { argv: argv.iter().map(|&arg| arg.to_owned()).collect(), inputs })
     }
 

@@ -4,6 +4,7 @@ mod hooks;
 mod log;
 mod mcp;
 mod rollout;
+mod routing;
 mod shell;
 mod workloads;
 
@@ -14,7 +15,7 @@ const SMALL: &str = "git status --short";
 const USUAL: &str = "cd src && grep -rn 'fn main' . | sort | head -20 > /tmp/found.txt; cargo test --quiet 2>&1 | tail";
 
 pub fn all() -> Vec<Row> {
-    [hooks::rows(), shell::rows(), mcp::rows(), workloads::rows(), log::rows(), rollout::rows()]
+    [hooks::rows(), shell::rows(), mcp::rows(), workloads::rows(), log::rows(), rollout::rows(), routing::rows()]
         .into_iter()
         .flatten()
         .collect()

@@ -14,8 +14,17 @@ use crate::support::terminal::Terminal;
 use crate::support::world;
 
 /// These build or test Groundstop itself, as `.ci/run` does.
-const FOR_THE_CHECKOUT: [&str; 8] =
-    ["cargo ", "GROUNDSTOP_", "perf ", "export CARGO", "cli/", "cp target/", "release/", "tests/"];
+const FOR_THE_CHECKOUT: [&str; 9] = [
+    "cargo ",
+    "GROUNDSTOP_",
+    "perf ",
+    "export CARGO",
+    "cli/",
+    "cp target/",
+    "release/",
+    "tar -xf groundstop",
+    "tests/",
+];
 /// Commands that do not end with 0, by how they start.
 const STATUSES: [(&str, i32); 7] = [
     ("groundstop check 'rm -rf $HOME", 1),
@@ -114,7 +123,12 @@ fn commands_within_sentences_exist_and_policies_load() {
                     page.name
                 );
             }
-            for text in page.blocks("toml").filter(|text| !text.contains("[scope]")) {
+            for text in page.blocks("toml") {
+                if text.contains("[scope]") {
+                    world::write("/tmp/contract.toml", &text);
+                    groundstop(&["contract", "add", "/tmp/contract.toml"]).success();
+                    continue;
+                }
                 let file = if text.contains("[delegation]") {
                     "/home/dev/project/.groundstop-mission.toml"
                 } else {

@@ -47,7 +47,7 @@ impl Scene {
         world::git(PROJECT, &["add", "--", ".", ":!notes", ":!src/edited.rs"]);
         world::git(PROJECT, &["commit", "-m", "Add the examples' files"]);
         world::git(PROJECT, &["push"]);
-        let scene = Self { codex: Codex::guarded("") };
+        let scene = Self { codex: Codex::guarded(&format!("[projects.'{PROJECT}']\ntrust_level = 'trusted'\n")) };
         scene.work();
         scene
     }
@@ -64,7 +64,9 @@ impl Scene {
         if is_undo && std::path::Path::new("src/a.rs").exists() {
             self.work();
         }
-        self.codex.load([]);
+        let week = command.find(|c: char| c.is_ascii_digit()).map_or("0", |at| &command[at..=at]);
+        let report = Step::shell(&format!("mkdir -p reports && echo sold > reports/sales-{week}.md"));
+        self.codex.load(command.starts_with("groundstop run").then_some(report));
         let records = groundstop(&["log", "--json", "--agent", "codex"]).json_lines();
         let record = records
             .iter()
