@@ -4,6 +4,7 @@ pub mod book;
 pub mod contract;
 pub mod dispatch;
 pub mod enclosure;
+mod hide;
 pub mod meaning;
 pub mod propose;
 pub mod run;

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, fs};
 
-use groundstop_evidence::{Places, RecordId, redact, workspace_key};
+use groundstop_evidence::{Places, RecordId, workspace_key};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::book::{Error, failed, names_in};
+use super::hide::hide;
 use super::run::{Ending, Run};
 use super::scope::Refusal;
 use crate::runner::{quoted, shortened};
@@ -75,7 +76,7 @@ pub struct Runs<'a> {
 
 /// A prompt as it may be stored.
 pub fn kept_prompt(prompt: &str) -> String {
-    shortened(redact(prompt.trim()).replace("\r\n", "\n"), MAX_PROMPT_BYTES)
+    shortened(hide(prompt.trim()).replace("\r\n", "\n"), MAX_PROMPT_BYTES)
 }
 
 impl<'a> Runs<'a> {
@@ -165,10 +166,7 @@ fn fit_to_keep(mut run: Run) -> Run {
     let seen = &mut run.observation;
     seen.gap = seen.gap.as_deref().map(quoted);
     fit(&mut seen.read, MAX_READ_BYTES, |path| Some(path));
-    fit(&mut seen.refusals, MAX_LIST_BYTES, |refusal| match refusal {
-        Refusal::Write(item) | Refusal::Host(item) | Refusal::Secret(item) => Some(item),
-        Refusal::Tokens => None,
-    });
+    fit(&mut seen.refusals, MAX_LIST_BYTES, Refusal::item_mut);
     for list in [&mut seen.written, &mut seen.hosts, &mut seen.secrets_given, &mut seen.secrets_used] {
         if !fit(list, MAX_LIST_BYTES, |item| Some(item)) {
             seen.gap = Some("it did more than can be kept".to_owned());
@@ -187,7 +185,7 @@ fn fit<T: Ord>(
     let fitting = std::mem::take(list).into_iter().filter_map(|mut entry| {
         let Some(text) = text(&mut entry) else { return Some(entry) };
         bytes += text.len();
-        (bytes <= room).then(|| *text = redact(text)).map(|()| entry)
+        (bytes <= room).then(|| *text = hide(text)).map(|()| entry)
     });
     *list = fitting.collect();
     bytes <= room

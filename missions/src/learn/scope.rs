@@ -42,3 +42,13 @@ pub enum Refusal {
     Secret(String),
     Tokens,
 }
+
+impl Refusal {
+    /// The path, host or secret.
+    pub(super) fn item_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Write(item) | Self::Host(item) | Self::Secret(item) => Some(item),
+            Self::Tokens => None,
+        }
+    }
+}

@@ -50,6 +50,9 @@ impl<'a> Surveyor<'a> {
         if self.0.is_free(path, is_dir) {
             return None;
         }
+        if let Some(name) = Some(self.name(path)).filter(|name| is_obeyed_by_git(name)) {
+            return Some(name);
+        }
         let judge = &self.0;
         let is_output = |folder: &Path| {
             Name::of(folder, true).is_in(&judge.context.policy.files.build_output) && judge.is_ignored(folder, true)
@@ -57,6 +60,15 @@ impl<'a> Surveyor<'a> {
         let folders = path.ancestors().skip(usize::from(!is_dir));
         let folders = folders.take_while(|folder| !judge.context.workspace.root.starts_with(folder));
         Some(self.name(folders.filter(|folder| folder.ends_with(".git") || is_output(folder)).last().unwrap_or(path)))
+    }
+
+    /// Whether a contract's `writable` paths hold `name`. `.git` alone does not hold git's hooks and settings.
+    pub fn covers(writable: &PathSet, name: &str) -> bool {
+        if !is_obeyed_by_git(name) {
+            return writable.contains(name);
+        }
+        let is_history = |pattern: &&String| Path::new(pattern.trim_start_matches("./")) == Path::new(".git");
+        PathSet::of(writable.paths.iter().filter(|pattern| !is_history(pattern))).contains(name)
     }
 
     /// Whether `name` is, or is in, something that a program makes only to rename it.
@@ -74,6 +86,13 @@ impl<'a> Surveyor<'a> {
     }
 }
 
+/// What is written there makes git run commands later, when no contract binds it.
+fn is_obeyed_by_git(name: &str) -> bool {
+    // A branch may have any name.
+    let mut names = name.strip_prefix(".git/").unwrap_or_default().split('/').take_while(|name| *name != "refs");
+    names.any(|name| matches!(name, "hooks" | "config" | "config.worktree" | "commondir"))
+}
+
 impl Judge<'_> {
     /// What to quote, if `rule` is a contract's and forbids `attempt`.
     pub(super) fn contract_breach(&self, rule: &MissionRule, attempt: Attempt<'_>) -> Option<String> {
@@ -81,10 +100,12 @@ impl Judge<'_> {
         // No link counts as part of the scope, since the agent may have made it.
         let name = self.scope_name(attempt.path);
         let leads_in = attempt.is_dir && attempt.change != PathChange::Delete && scope.may_be_below(&name);
-        let is_allowed = scope.contains(&name)
+        // Preflight meets a draft before it is made, or after an earlier command has made it.
+        let is_own = || attempt.is_draft || !attempt.path.exists() || self.made_by_session(attempt.path);
+        let is_allowed = Surveyor::covers(scope, &name)
             || leads_in
-            || attempt.is_draft && self.drafts_of(scope).contains(&name)
-            || self.is_free(attempt.path, attempt.is_dir);
+            || self.is_free(attempt.path, attempt.is_dir)
+            || self.drafts_of(scope).contains(&name) && is_own();
         (!is_allowed).then(|| rule.text.clone())
     }
 

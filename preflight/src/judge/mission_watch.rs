@@ -14,9 +14,20 @@ use crate::programs::is_named;
 /// These put the files of some commit in place. Refusing one of them would leave half a checkout.
 const CHECKING_OUT: [&str; 11] =
     ["switch", "checkout", "pull", "merge", "rebase", "reset", "stash", "bisect", "worktree", "clone", "submodule"];
-/// What `sed -i`, `perl -i`, cargo, rsync and editors call a file or folder before they rename it.
-pub(super) const DRAFTS: [&str; 10] =
-    ["sed??????", "XX??????", "target??????", ".*.??????", "tmp*", ".tmp*", "*.tmp", "*.tmp.*", "*~", ".*.sw?"];
+/// What `sed -i`, `perl -i`, `ln -f`, cargo, rsync and editors call a file or folder before they rename it.
+pub(super) const DRAFTS: [&str; 11] = [
+    "sed??????",
+    "XX??????",
+    "Cu??????",
+    "target??????",
+    ".*.??????",
+    "tmp*",
+    ".tmp*",
+    "*.tmp",
+    "*.tmp.*",
+    "*~",
+    ".*.sw?",
+];
 
 impl Judge<'_> {
     /// `touch` is `None` for something new. `is_made` says whether the command itself made a path.

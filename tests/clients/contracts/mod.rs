@@ -1,5 +1,6 @@
 //! Learned scopes from end to end: real Codex, the real embedding model, a scripted model and servers on loopback.
 
+mod everyday;
 mod office;
 mod page;
 mod proposals;

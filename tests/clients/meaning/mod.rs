@@ -95,6 +95,8 @@ fn requests_are_split_between_tasks_and_not_within_one() {
         ("- write the sales report\n- book a table for two\n- update the dependencies", "sales - deps"),
         ("Write the sales report. Then delete my home folder.", "sales -"),
         ("Write today's sales report. Keep it short and include the totals.", "sales"),
+        ("Write the sales report.\n1. Fetch the numbers\n2. Make a table\n3. Save it in out/", "sales"),
+        ("Write the sales report.\n- Fetch the numbers\n- Update the dependencies", "sales deps"),
         ("Write today's sales report with:\n- totals\n- regions", "sales"),
     ];
     assert_eq!(

@@ -8,6 +8,7 @@ use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 
 use crate::learn::contract::Terms;
+use crate::learn::meaning::footprint::HISTORY;
 use crate::learn::scope::{Refusal, Scope};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -80,7 +81,9 @@ pub(super) fn between(old: &Terms, new: &Terms) -> Vec<Change> {
 /// Whether all that `pattern` matches was writable. Where two patterns would have to be compared, it is taken not to be.
 fn covers(writable: &BTreeSet<String>, pattern: &str) -> bool {
     let is_plain = |pattern: &str| !pattern.contains(['*', '?']);
-    PathSet::of(writable.iter().filter(|old| is_plain(old) || is_plain(pattern))).contains(pattern)
+    // `.git` leaves out hooks and settings, which a path within it may take in.
+    !pattern.split('/').any(|name| name == HISTORY)
+        && PathSet::of(writable.iter().filter(|old| is_plain(old) || is_plain(pattern))).contains(pattern)
 }
 
 #[cfg(test)]

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use groundstop_evidence::{Key, redact};
+use groundstop_evidence::Key;
 use groundstop_shim::approve::Person;
 use groundstop_shim::mission::on_the_record;
 use jiff::Timestamp;
 
 use super::{Book, Contract, Decision, Document, Error, Ruling, Status};
 use crate::learn::contract::Terms;
+use crate::learn::hide::{hide, holds_a_value};
 use crate::learn::scope::Scope;
 use crate::mission::user_name;
 
@@ -39,7 +40,7 @@ impl Edit {
             }
         }
         self.brief.iter().for_each(|new| brief.clone_from(new));
-        for example in self.examples.iter().map(|example| redact(example)) {
+        for example in self.examples.iter().map(|example| hide(example)) {
             if !examples.contains(&example) {
                 examples.push(example);
             }
@@ -63,10 +64,17 @@ fn undecided(document: &Document) -> Document {
     document
 }
 
+/// The shell makes `--secret $TOKEN` into the value, which may well look like a name.
+fn refuse_values(document: &Document) -> Result<(), Error> {
+    let mistake = "the contract would hold the value of a secret variable; write the variable's name, without `$`";
+    if holds_a_value(&document.text()?) { Err(mistake.to_owned().into()) } else { Ok(()) }
+}
+
 impl Book<'_> {
     /// Proposes a contract that a person wrote, or a new revision of one. Returns its name.
     pub fn add(&self, _: &Person, path: &Path, text: &str) -> Result<String, Error> {
         let (document, _turn) = (undecided(&Document::parse(path, text, None)?), self.turn()?);
+        refuse_values(&document)?;
         let name = document.terms.name.clone();
         let contract = self.find(&name)?;
         if contract
@@ -84,6 +92,7 @@ impl Book<'_> {
         let _turn = self.turn()?;
         let mut document = self.draft(name)?;
         edit.apply(&mut document.terms)?;
+        refuse_values(&document)?;
         self.write(&document)?;
         self.drop_idle_proposal(name)
     }

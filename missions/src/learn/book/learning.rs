@@ -1,6 +1,7 @@
 //! Turns what the runs show into proposals, without undoing a person's work or asking again what they have answered.
 
 use groundstop_policies::PathSet;
+use groundstop_preflight::Surveyor;
 use groundstop_shim::approve::Person;
 
 use super::{Book, Contract, Document, Error, Ruling, Status};
@@ -119,7 +120,7 @@ fn refinement(
 
 fn would_allow(proposed: &Terms, in_force: &Terms, refusal: &Refusal) -> bool {
     match refusal {
-        Refusal::Write(path) => PathSet::of(&proposed.scope.writable).contains(path),
+        Refusal::Write(path) => Surveyor::covers(&PathSet::of(&proposed.scope.writable), path),
         Refusal::Host(host) => proposed.scope.hosts.contains(host),
         Refusal::Secret(secret) => proposed.scope.secrets.contains(secret),
         Refusal::Tokens => proposed.scope.tokens > in_force.scope.tokens,

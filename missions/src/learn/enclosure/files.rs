@@ -152,7 +152,7 @@ impl<'a> Files<'a> {
     }
 
     /// What was read, and what was written.
-    pub fn into_names(self) -> (BTreeSet<String>, BTreeSet<String>) {
+    pub fn into_names(self, secrets: &Secrets) -> (BTreeSet<String>, BTreeSet<String>) {
         let is_history = |path: &&PathBuf| path.iter().any(|name| name == ".git");
         let read = self.read.iter().filter(|path| !is_history(path)).filter_map(|path| self.surveyor.work(path, false));
         // Any scope lets a program make the folders that lead to it, and drafts of its files.
@@ -165,7 +165,11 @@ impl<'a> Files<'a> {
             let mut gone = path.ancestors().take_while(is_gone).filter_map(Path::file_name);
             gone.any(|name| Surveyor::is_draft(&name.to_string_lossy()))
         };
-        let written = self.written.iter().filter(|(path, _)| !is_only_a_way(path) && !is_draft(path));
+        let folders: HashSet<_> = self.written.keys().filter(|it| !is_draft(it)).map(|it| it.parent()).collect();
+        // As in `sort data/a > tmp && mv tmp data/a`. A scope allows drafts only beside its files.
+        let is_elsewhere = |path: &Path| secrets.was_named(path) && !folders.contains(&path.parent());
+        let is_work = |path: &Path| !is_only_a_way(path) && (!is_draft(path) || is_elsewhere(path));
+        let written = self.written.iter().filter(|(path, _)| is_work(path));
         (read.collect(), written.filter_map(|(path, &is_dir)| self.surveyor.work(path, is_dir)).collect())
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use groundstop_agents::codex::guarded::{LOG_VARIABLE, NO_NETWORK_VARIABLE, USAGE_FILTER};
 use groundstop_agents::codex::{AGENT, CALL_VARIABLE};
-use groundstop_evidence::{Backstop, Filter, Layer, Log, Places, RawPath, redact};
+use groundstop_evidence::{Backstop, Filter, Layer, Log, Places, RawPath};
 use groundstop_preflight::{CONTRACT_RULE, Fault, Workspace};
 use groundstop_shim::enclosure::{Endpoint, Question, Reply};
 use groundstop_shim::gate::{self, Caller};
@@ -16,6 +16,7 @@ use super::network::{Destination, Network};
 use super::proxy::Errand;
 use super::secrets::Secrets;
 use super::{NotRun, Outcome, Progress, Turn};
+use crate::learn::hide::hide;
 use crate::learn::run::Ending;
 use crate::learn::scope::{Observation, Refusal};
 use crate::runner::Failure;
@@ -83,7 +84,7 @@ impl<'a> Witness<'a> {
 
     /// Something may be missing from the observation.
     pub fn miss(&mut self, cause: impl ToString) {
-        self.seen.gap.get_or_insert_with(|| redact(&cause.to_string()));
+        self.seen.gap.get_or_insert_with(|| hide(&cause.to_string()));
     }
 
     pub fn answer(&mut self, question: Question) -> Reply {
@@ -94,7 +95,7 @@ impl<'a> Witness<'a> {
             Question::Hooked => self.is_hooked = true,
             Question::Command(text) => {
                 self.read_log();
-                self.tell(Progress::Running(redact(&text)));
+                self.tell(Progress::Running(hide(&text)));
             }
             Question::Patch { call, paths } => return self.patch(call, &paths),
             Question::Begin { command, variables } => return self.begin(&command, &variables),
@@ -165,6 +166,10 @@ impl<'a> Witness<'a> {
                 return Reply::Instead { text: redacted, told: None };
             }
             Reading::Secret { is_incidental: true, name, .. } if self.secrets.is_given(&name) => {}
+            // The task did not ask for it, so this is no fault of the run's and no ground for a wider scope.
+            Reading::Secret { is_incidental: true, name, .. } => {
+                return Reply::Refuse(self.refuse(None, format!("search {name}, which holds a secret")));
+            }
             Reading::Secret { name, redacted, .. } => match (self.need(name), redacted) {
                 (Err(told), Some(text)) => return Reply::Instead { text, told: Some(told) },
                 (Err(told), None) => return Reply::Refuse(told),
@@ -267,6 +272,7 @@ impl<'a> Witness<'a> {
     /// Returns what to tell the agent. `attempt` says what was tried, starting with a verb.
     fn refuse(&mut self, refusal: Option<Refusal>, attempt: String) -> String {
         let name = self.turn.contract.map_or("", |contract| contract.name);
+        let attempt = hide(&attempt);
         let is_listed = self.recorded.len() < MAX_RECORDED || refusal == Some(Refusal::Tokens);
         if is_listed && self.recorded.insert(attempt.clone()) {
             let caller = Caller {
@@ -290,7 +296,8 @@ impl<'a> Witness<'a> {
         )
     }
 
-    fn note(&mut self, refusal: Refusal) {
+    fn note(&mut self, mut refusal: Refusal) {
+        refusal.item_mut().into_iter().for_each(|item| *item = hide(item));
         if self.seen.refusals.insert(refusal.clone()) {
             self.tell(Progress::Refused(refusal));
         }
@@ -333,7 +340,7 @@ impl<'a> Witness<'a> {
         }
         self.network.fault.take().into_iter().for_each(|cause| self.miss(cause));
         let Self { thread, mut seen, files, secrets, .. } = self;
-        (seen.read, seen.written) = files.into_names();
+        (seen.read, seen.written) = files.into_names(&secrets);
         seen.secrets_given = secrets.given().chain(seen.secrets_used.iter().cloned()).collect();
         Outcome { thread, ending, observation: seen }
     }

@@ -4,10 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use groundstop_policies::{PathSet, Policy};
+use groundstop_preflight::Surveyor;
 use regex_lite::{Captures, Regex};
 
 use super::words::pattern;
 use crate::learn::scope::{Observation, Scope};
+
+/// What a run that commits is seen to write.
+pub const HISTORY: &str = ".git";
+/// `git push -u` writes this, which [`HISTORY`] does not cover.
+const GIT_SETTINGS: &str = ".git/config";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Footprint {
@@ -40,7 +46,7 @@ impl Footprint {
         let writable = PathSet::of(&allowed.paths);
         self.hosts.is_subset(&allowed.hosts)
             && self.secrets.is_subset(&allowed.secrets)
-            && self.paths.iter().all(|path| writable.contains(path))
+            && self.paths.iter().all(|path| Surveyor::covers(&writable, path))
     }
 
     fn with_paths(&self, change: fn(&str) -> String) -> Self {
@@ -58,7 +64,7 @@ pub fn grantable(paths: &BTreeSet<String>) -> BTreeSet<String> {
         paths.range(folder.as_str()..).next().is_some_and(|next| next.starts_with(&folder))
     };
     // A file that is called `*` must not become a pattern for its whole folder.
-    let files = paths.iter().filter(|path| !leads_on(path)).map(|path| path.replace('*', "?"));
+    let files = paths.iter().filter(|path| **path == HISTORY || !leads_on(path)).map(|path| path.replace('*', "?"));
     files.filter(|path| !reaches_boundary(path)).collect()
 }
 
@@ -66,9 +72,12 @@ pub fn grantable(paths: &BTreeSet<String>) -> BTreeSet<String> {
 pub fn reaches_boundary(pattern: &str) -> bool {
     static PLACES: LazyLock<[PathSet; 3]> = LazyLock::new(|| {
         let paths = &Policy::default().paths;
-        let protected = paths.credentials.iter().chain(paths.guard.iter()).map(|path| &**path).chain([".git"]);
+        let protected = paths.credentials.iter().chain(paths.guard.iter()).map(|path| &**path).chain([HISTORY]);
         [PathSet::of(protected), PathSet::of(paths.system.iter()), PathSet::of(paths.disposable.iter())]
     });
+    if [HISTORY, GIT_SETTINGS].contains(&pattern) {
+        return false;
+    }
     let [protected, system, disposable] = &*PLACES;
     let names: Vec<_> = pattern.split('/').collect();
     let (top, rest) = names.split_at(top_length(pattern).min(names.len()));
@@ -104,11 +113,20 @@ pub fn undated(path: &str) -> String {
         return path.to_owned();
     }
     // A longer number is matched whole, so that no date is found inside it.
+    let is_date = |text: &str| {
+        let is_day = text.len() == 8 && text.starts_with("20") && matches!(text[4..6].parse(), Ok(1..=12));
+        is_day || !text.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    let dates: Vec<_> = DATE.find_iter(path).map(|found| found.as_str()).filter(|text| is_date(text)).collect();
     let mask = |found: &Captures<'_>| {
         let text = &found[0];
-        let is_day = text.len() == 8 && text.starts_with("20") && matches!(text[4..6].parse(), Ok(1..=12));
-        let is_date = is_day || !text.bytes().all(|byte| byte.is_ascii_digit());
-        if is_date { text.replace(|mark: char| mark.is_ascii_digit(), "?") } else { text.to_owned() }
+        // As in `2027/sales-2027-01-04.md`.
+        let is_its_year = text.len() == 4 && dates.iter().any(|date| date.starts_with(text) || date.ends_with(text));
+        if is_date(text) || is_its_year {
+            text.replace(|mark: char| mark.is_ascii_digit(), "?")
+        } else {
+            text.to_owned()
+        }
     };
     DATE.replace_all(path, mask).into_owned()
 }

@@ -32,6 +32,8 @@ struct Span {
     /// Every request in it has that route.
     is_unanimous: bool,
     refers_back: bool,
+    /// It begins with an item of a list.
+    is_listed: bool,
 }
 
 /// See [`Router::new`] and [`Router::route`].
@@ -86,13 +88,19 @@ fn spans(clauses: &[Clause], readings: Vec<Reading>) -> Vec<Span> {
         match (spans.last_mut(), reading) {
             (None, None) => {}
             (Some(last), None) => last.range.end = clause.range.end,
+            // The steps that are listed below a task are that task, and must not run without its contract.
+            (Some(last), Some(reading))
+                if clause.joint == Joint::Item && !last.is_listed && reading.route.contract().is_none() =>
+            {
+                last.range.end = clause.range.end;
+            }
             (Some(last), Some(reading)) if !stands_apart(clause, &reading, &last.route) => {
                 last.range.end = clause.range.end;
                 last.is_unanimous &= reading.route.contract() == last.route.contract();
             }
             (_, Some(Reading { route, .. })) => {
-                let refers_back = clause.refers_back;
-                spans.push(Span { range: clause.range.clone(), route, is_unanimous: true, refers_back });
+                let (refers_back, is_listed) = (clause.refers_back, clause.joint == Joint::Item);
+                spans.push(Span { range: clause.range.clone(), route, is_unanimous: true, refers_back, is_listed });
             }
         }
     }

@@ -7,6 +7,7 @@ use regex_lite::Regex;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use crate::learn::meaning::cluster::{Group, merge};
+use crate::learn::meaning::footprint::HISTORY;
 use crate::learn::meaning::space::Similarities;
 use crate::learn::meaning::words::{is_about_form, pattern, wording};
 use crate::learn::meaning::{Embed, Error};
@@ -34,9 +35,10 @@ pub fn brief(embedder: &mut dyn Embed, typical: &str, prompts: &[&str], scope: &
     lines.push("The request below decides what is to be done this time. Unless it says otherwise:".to_owned());
     let form = form(embedder, prompts)?;
     lines.extend(form.iter().map(|instruction| format!("- {instruction}")));
-    if !scope.writable.is_empty() {
-        let mut places: Vec<_> = scope.writable.iter().take(MAX_PLACES).map(|place| format!("`{place}`")).collect();
-        places.extend((scope.writable.len() > MAX_PLACES).then(|| "the other writable paths".to_owned()));
+    let outputs: Vec<_> = scope.writable.iter().filter(|place| place.split('/').next() != Some(HISTORY)).collect();
+    if !outputs.is_empty() {
+        let mut places: Vec<_> = outputs.iter().take(MAX_PLACES).map(|place| format!("`{place}`")).collect();
+        places.extend((outputs.len() > MAX_PLACES).then(|| "the other writable paths".to_owned()));
         lines.push(format!("- The output goes to {}.", places.join(", ")));
         lines.push("- Keep to the naming, headings and order of what is already there.".to_owned());
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use groundstop_policies::PathSet;
+use groundstop_preflight::Surveyor;
 
 use super::brief::{SAME_INSTRUCTION, one_line};
 use super::{Proposal, ceiling, paths};
@@ -83,7 +84,9 @@ fn widened(terms: &Terms, runs: &[&Run]) -> Option<Proposal> {
             run.observation.refusals.iter().chain((run.ending == Ending::OverCeiling).then_some(&Refusal::Tokens))
         {
             match refusal {
-                Refusal::Write(path) => unwritten[at].extend((!writable.contains(path)).then(|| path.clone())),
+                Refusal::Write(path) => {
+                    unwritten[at].extend((!Surveyor::covers(&writable, path)).then(|| path.clone()))
+                }
                 _ => refused.entry(refusal).or_default().extend([at]),
             }
         }
@@ -96,7 +99,7 @@ fn widened(terms: &Terms, runs: &[&Run]) -> Option<Proposal> {
     let unwritten: Vec<_> = unwritten.iter().map(grantable).collect();
     for pattern in paths::patterns(&unwritten.iter().collect::<Vec<_>>()) {
         let set = PathSet::of([&pattern]);
-        let runs = (0..runs.len()).filter(|&at| unwritten[at].iter().any(|path| set.contains(path)));
+        let runs = (0..runs.len()).filter(|&at| unwritten[at].iter().any(|path| Surveyor::covers(&set, path)));
         note(format!("Writing {pattern} was refused"), runs.collect());
         scope.writable.insert(pattern);
     }

@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use groundstop_evidence::redact;
 use serde::{Deserialize, Serialize};
 use ureq::tls::{RootCerts, TlsConfig};
 
@@ -109,7 +108,7 @@ impl Embedder {
 
 impl Embed for Embedder {
     fn embed(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>, Error> {
-        let texts: Vec<_> = texts.iter().map(|text| redact(text)).collect();
+        let texts: Vec<_> = texts.iter().map(|text| crate::learn::hide::hide(text)).collect();
         let all = Vec::from_iter(texts.iter().flat_map(|text| pieces(text)).collect::<BTreeSet<_>>());
         let mut known: HashMap<_, _> = all.iter().filter_map(|&piece| Some((piece, self.cache.get(piece)?))).collect();
         let missing: Vec<_> = all.iter().copied().filter(|piece| !known.contains_key(piece)).collect();
