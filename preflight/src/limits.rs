@@ -8,6 +8,8 @@ pub const MAX_NESTING: usize = 64;
 pub const MAX_WORDS: usize = 100_000;
 /// The longest value that an expansion may build.
 pub const MAX_VALUE_BYTES: usize = 8 << 20;
+/// A pattern's length times that of the text which it is matched against. Past it, the result is unknown.
+pub const MAX_MATCH_WORK: usize = 1 << 26;
 /// Folder entries that one glob or `find` may visit.
 pub const MAX_ENTRIES: usize = 500_000;
 /// Work on one command, in steps: about one for each word evaluated.

@@ -1,5 +1,6 @@
 //! Shell patterns, as `case`, globs, `find -name` and policy files use them.
 
+use crate::limits::MAX_MATCH_WORK;
 use crate::text::{self, DIGITS, FRESH};
 
 #[derive(Debug, Clone)]
@@ -32,7 +33,7 @@ const MAX_GROUP_DEPTH: usize = 2;
 /// Whether matching `pattern` against `text` is quick. Where it is not, callers leave the result unknown.
 pub fn is_affordable(pattern: &str, text: &str) -> bool {
     let groups = pattern.matches('(').count().min(MAX_GROUP_DEPTH) as u32;
-    text.len().saturating_pow(1 + groups).saturating_mul(pattern.len()) <= 1 << 26
+    text.len().saturating_pow(1 + groups).saturating_mul(pattern.len()) <= MAX_MATCH_WORK
 }
 
 pub fn escape(text: &str) -> String {

@@ -49,6 +49,12 @@ pub fn derived_from(source: &str) -> String {
     if source.contains(SECRET) { SECRET } else { ANY }.to_string()
 }
 
+/// `text` if `copies` of it would fit in one value, and otherwise unknown text.
+pub fn if_it_fits(text: &str, copies: usize) -> String {
+    let fits = text.len().saturating_mul(copies) <= crate::limits::MAX_VALUE_BYTES;
+    if fits { text.to_owned() } else { derived_from(text) }
+}
+
 /// Whether `text` is empty, if that can be told.
 pub fn is_empty(text: &str) -> Option<bool> {
     if text.is_empty() { Some(true) } else { text.contains(|c| !is_open(c)).then_some(false) }

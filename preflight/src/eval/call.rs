@@ -142,6 +142,9 @@ impl Run<'_> {
 
     /// Runs a builtin or a program, passing over functions as `command` does.
     pub(super) fn call_command(&mut self, state: State, args: &[Arg], spelling: &Spelling) -> Flow {
+        if !self.spend_on_words(args.len()) {
+            return Flow::default();
+        }
         self.builtin(state, args, spelling).unwrap_or_else(|mut state| {
             let status = programs::execute(self, &mut state, args, spelling);
             let Some(failed) = state.disk.if_failed.take() else { return Flow::next(*state, status) };

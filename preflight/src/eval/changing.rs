@@ -176,6 +176,10 @@ impl Run<'_> {
 
     /// Makes the folder `path` and any missing above it. False if it cannot be made.
     pub fn make_folders(&mut self, state: &mut State, path: &Path, arg: &Arg) -> bool {
+        // Each level is looked up through all those above it.
+        if !self.spend(path.components().count().pow(2) / 8) {
+            return false;
+        }
         let missing: Vec<_> = path
             .ancestors()
             .take_while(|folder| state.disk.kind(folder).is_none() || state.disk.is_doubtful(folder))

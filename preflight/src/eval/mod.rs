@@ -45,6 +45,8 @@ use crate::judge::{Findings, Judge, Writer};
 use crate::limits::{MAX_COMBINATIONS, MAX_STEPS};
 use crate::{Arrangement, Context, EffectKind, Need, Span, Verdict, text};
 
+const LONG_COMMAND_WORDS: usize = 1000;
+
 /// What a trap's handler runs under. It runs after an early exit too, so there a variable may well be unset.
 const TRAP: &str = "trap handler";
 
@@ -229,6 +231,11 @@ impl<'a> Run<'a> {
             self.halt("working it out takes too many steps", &Spelling::whole(self.source.clone()));
         }
         !self.is_halted()
+    }
+
+    /// Counts the copies of a long command's words, since each wrapper round it holds one. False as for [`Self::spend`].
+    pub fn spend_on_words(&mut self, words: usize) -> bool {
+        words < LONG_COMMAND_WORDS || self.spend(words * self.calls.len().pow(2) / 16)
     }
 
     /// Whether to work out an output that is slow to get. If not, the caller leaves it unknown.

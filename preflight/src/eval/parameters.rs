@@ -5,6 +5,7 @@ use std::path::Path;
 use super::expand::{Abort, Expanded, Piece};
 use super::variables::ARGUMENTS;
 use super::{Run, State, Status, Value};
+use crate::limits::MAX_VALUE_BYTES;
 use crate::pattern::{self, Pattern};
 use crate::syntax::{Operation, Parameter, Part};
 use crate::{Dialect, text};
@@ -383,7 +384,9 @@ fn replace(value: &str, pattern: &str, with: &str, mode: Option<char>) -> String
             Some('#') => true,
             _ => length > 0,
         });
-        if let Some(length) = length {
+        if result.len() > MAX_VALUE_BYTES {
+            return text::derived_from(&(result + value));
+        } else if let Some(length) = length {
             result.push_str(with);
             (at, replaced) = (at + length, true);
         } else {

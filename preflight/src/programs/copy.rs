@@ -271,6 +271,7 @@ fn move_path(
         || source.text == target.text;
     let before = (!writable || !is_plain || state.disk.exists(from) != Some(true)).then(|| state.disk.clone());
     let old = state.disk.entry(to);
+    run.spend(state.disk.changes_below(from).count());
     state.disk.duplicate(from, to, Entry::clone);
     if moved.kind == Kind::File {
         state.disk.set(to, Some(successor(&moved, old.as_ref(), to)));
@@ -361,7 +362,8 @@ fn copy_path(run: &mut Run<'_>, state: &mut State, from: &Path, to: &Path, targe
     let Some(new) = state
         .disk
         .entry(from)
-        .filter(|entry| (entry.kind != Kind::Dir || copying.recursive) && from != to && run.spend(4))
+        .filter(|entry| (entry.kind != Kind::Dir || copying.recursive) && from != to)
+        .filter(|_| run.spend(4 + 8 * state.disk.changes_below(from).count()))
     else {
         return;
     };

@@ -168,6 +168,9 @@ pub fn is_named<S: AsRef<str>>(names: &[S], name: &str) -> bool {
 /// Runs the program that `command` spells, never a builtin or a function. `spelling` is the whole command.
 pub fn execute(run: &mut Run<'_>, state: &mut State, command: &[Arg], spelling: &Spelling) -> Status {
     let Some((path, args)) = command.split_first() else { return Status::Success };
+    if !run.spend_on_words(command.len()) {
+        return Status::Either;
+    }
     if let Some(assumed) = run.look_back_at_program(state, command) {
         return assumed;
     }

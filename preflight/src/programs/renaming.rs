@@ -2,7 +2,7 @@
 
 use super::Process;
 use crate::eval::Status;
-use crate::text;
+use crate::{MAX_COMMAND_BYTES, text};
 
 pub fn rename(process: &mut Process<'_, '_>) -> Status {
     let parsed = process.parsed;
@@ -16,6 +16,11 @@ pub fn rename(process: &mut Process<'_, '_>) -> Status {
     let replacement = if is_perl { None } else { operands.split_off_first() };
     let replaces = if is_perl { parsed.has("--force") } else { !parsed.has_any(&["--no-overwrite", "--interactive"]) };
     for file in operands {
+        // No result is longer than this.
+        let most_bytes = replacement.unwrap_or(first).text.len() * (file.text.len() + 1);
+        if !process.run.spend(most_bytes / 512) || most_bytes > MAX_COMMAND_BYTES {
+            return process.opaque();
+        }
         let renamed = match replacement {
             Some(new) => {
                 Some(file.text.replacen(&first.text, &new.text, if parsed.has("--all") { usize::MAX } else { 1 }))

@@ -8,10 +8,12 @@ use crate::arg::Arg;
 use crate::disk::Kind;
 use crate::eval::Status;
 use crate::file_name;
+use crate::limits::MAX_MATCH_WORK;
 use crate::{pattern, text};
 
 /// With more than this to read, what a search finds is left open.
 const MAX_SEARCHED_BYTES: usize = 32 << 20;
+const MAX_EXPRESSIONS: usize = 256;
 
 /// Compiles a POSIX expression, basic or extended.
 pub fn regex(pattern: &str, extended: bool, ignore_case: bool) -> Option<Regex> {
@@ -26,7 +28,7 @@ pub fn regex(pattern: &str, extended: bool, ignore_case: bool) -> Option<Regex> 
         translated.push(escaped.unwrap_or(c));
     }
     text::is_known(pattern)
-        .then(|| RegexBuilder::new(&translated).case_insensitive(ignore_case).size_limit(1 << 20).build().ok())?
+        .then(|| RegexBuilder::new(&translated).case_insensitive(ignore_case).size_limit(1 << 17).build().ok())?
 }
 
 pub fn grep(process: &mut Process<'_, '_>) -> Status {
@@ -103,7 +105,7 @@ fn matching_files(process: &mut Process<'_, '_>, start: &Arg, matcher: &Matcher)
     let is_included = |name: &str| {
         includes.is_empty() || includes.iter().any(|glob| glob.contains(['/', '{']) || pattern::matches(glob, name))
     };
-    let (mut found, mut bytes_left) = (Vec::new(), MAX_SEARCHED_BYTES);
+    let (mut found, mut bytes_left) = (Vec::new(), MAX_SEARCHED_BYTES / (1 + matcher.work_per_byte / 64));
     while let Some((spelt, path)) = pending.pop() {
         if !disk.is_dir(&path) {
             let content = disk.read(&path);
@@ -135,6 +137,7 @@ fn matching_files(process: &mut Process<'_, '_>, start: &Arg, matcher: &Matcher)
 struct Matcher {
     strings: Vec<String>,
     expressions: Vec<Regex>,
+    work_per_byte: usize,
 }
 
 impl Matcher {
@@ -146,14 +149,17 @@ impl Matcher {
             (_, true) => (r"(?:^|\W)", r"(?:\W|$)"),
             _ => ("", ""),
         };
-        let mut matcher = Self { strings: Vec::new(), expressions: Vec::new() };
+        let mut matcher = Self { strings: Vec::new(), expressions: Vec::new(), work_per_byte: 0 };
         for pattern in patterns.iter().flat_map(|pattern| pattern.text.split('\n')) {
             let is_fixed =
                 parsed.has("--fixed-strings") || process.name == "fgrep" || regex_lite::escape(pattern) == pattern;
             if is_fixed && !ignore_case && start.is_empty() && text::is_known(pattern) {
                 matcher.strings.push(pattern.to_owned());
+                matcher.work_per_byte += 1;
                 continue;
             }
+            matcher.work_per_byte += 1 + pattern.len();
+            (matcher.expressions.len() < MAX_EXPRESSIONS).then_some(())?;
             let is_extended = is_fixed || parsed.has("-E") || process.name != "grep";
             let inner =
                 regex(&if is_fixed { regex_lite::escape(pattern) } else { pattern.to_owned() }, is_extended, false)?;
@@ -168,14 +174,16 @@ impl Matcher {
     }
 }
 
-fn select(process: &Process<'_, '_>, patterns: &[&Arg], input: &str) -> String {
+fn select(process: &mut Process<'_, '_>, patterns: &[&Arg], input: &str) -> String {
     let parsed = process.parsed;
     let selects = ["-e", "-v", "-i", "-x", "-w", "-F", "-E", "--null-data", "-s", "--color", "-a", "-Z"];
     if !parsed.has_only(&[&selects[..], &["--max-count", "--file", "-A", "-B", "-C"]].concat()) {
         return text::unknown();
     }
     let end = if parsed.has("--null-data") { '\0' } else { '\n' };
-    let Some(matcher) = Matcher::new(process, patterns).filter(|_| parsed.has_only(&selects)) else {
+    let matcher = Matcher::new(process, patterns).filter(|_| parsed.has_only(&selects));
+    let work = matcher.as_ref().map_or(0, |matcher| matcher.work_per_byte * input.len());
+    let Some(matcher) = matcher.filter(|_| work <= MAX_MATCH_WORK && process.run.spend(work / 1024)) else {
         return some_lines(input, end);
     };
     let is_kept = |line: &str| !text::is_known(line) || matcher.finds(line) != parsed.has("--invert-match");

@@ -6,6 +6,7 @@ use super::search::regex;
 use crate::arg::Arg;
 use crate::disk::{Entry, Kind};
 use crate::eval::{Status, Write};
+use crate::limits::MAX_MATCH_WORK;
 use crate::text;
 
 pub fn sed(process: &mut Process<'_, '_>) -> Status {
@@ -39,7 +40,12 @@ pub fn sed(process: &mut Process<'_, '_>) -> Status {
     let is_plain =
         parsed.has_only(&["--expression", "-E"]) && process.state.output.is_captured() && text::is_known(&input);
     let output = is_plain
-        .then(|| scripts.iter().try_fold(input.clone(), |text, script| apply(script, &text, parsed.has("-E"))))
+        .then(|| {
+            scripts.iter().try_fold(input.clone(), |text, script| {
+                let changed = apply(script, &text, parsed.has("-E"))?;
+                process.run.spend((script.len() * text.len() + changed.len()) / 1024).then_some(changed)
+            })
+        })
         .flatten();
     process.print(&output.unwrap_or_else(|| text::derived_from(&input)));
     Status::Either
@@ -67,6 +73,8 @@ fn edit_in_place(process: &mut Process<'_, '_>, file: &Arg, empties: bool) {
 
 /// `s/pattern/replacement/` with `g` or no flag, or `/pattern/d`.
 pub fn apply(script: &str, input: &str, extended: bool) -> Option<String> {
+    // This bounds both the time and the size of the result.
+    (script.len() * input.len() <= MAX_MATCH_WORK).then_some(())?;
     if let Some(pattern) =
         script.strip_prefix('/').and_then(|rest| rest.strip_suffix("/d")).filter(|pattern| !pattern.contains('/'))
     {

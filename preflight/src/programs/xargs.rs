@@ -4,6 +4,7 @@ use super::Process;
 use crate::arg::Arg;
 use crate::eval::{Input, Status};
 use crate::syntax::unescape;
+use crate::text;
 
 fn items(process: &mut Process<'_, '_>, by_line: bool) -> Vec<String> {
     let parsed = process.parsed;
@@ -43,7 +44,7 @@ pub fn run_all(process: &mut Process<'_, '_>, commands: impl IntoIterator<Item =
     let input = std::mem::replace(&mut process.state.input, Input::of([""]));
     let outer = std::mem::replace(&mut process.run.sweeping, true);
     for command in commands {
-        if !process.run.spend(command.len() + 8) {
+        if !process.run.spend(8 + command.iter().map(|arg| 1 + arg.text.len() / 64).sum::<usize>()) {
             break;
         }
         process.spawn(&command);
@@ -54,6 +55,7 @@ pub fn run_all(process: &mut Process<'_, '_>, commands: impl IntoIterator<Item =
 
 /// `template` with `item` in place of each `marker`.
 pub fn filled(template: &[Arg], marker: &str, item: &str) -> Vec<Arg> {
+    let item = &text::if_it_fits(item, template.iter().map(|arg| arg.text.matches(marker).count()).sum());
     template
         .iter()
         .map(
@@ -104,7 +106,9 @@ pub fn parallel(process: &mut Process<'_, '_>) -> Status {
         ];
         let line = forms
             .iter()
-            .fold(template.clone(), |line, (marker, value)| line.replace(marker, &shell_words::quote(value)));
+            .fold(template.clone(), |line, (marker, value)| {
+                line.replace(marker, &text::if_it_fits(&shell_words::quote(value), line.matches(marker).count()))
+            });
         match (template.is_empty(), line == template) {
             (true, _) => item.clone(),
             (false, true) => format!("{line} {}", shell_words::quote(item)),

@@ -13,9 +13,13 @@ use crate::limits::MAX_NESTING;
 const MAX_OPEN_BRACKETS: usize = 1024;
 /// Substitutions times bytes. The parser copies the rest of a word or heredoc for each substitution in it.
 const MAX_SUBSTITUTION_WORK: usize = 1_000_000_000;
+/// Each line's heredocs times its bytes. The parser reads the rest of the line again for each.
+const MAX_HEREDOC_WORK: usize = 100_000_000;
+/// In zsh a function's body may be another's definition, and there the parser does not watch its stack.
+const MAX_CHAINED_FUNCTIONS: usize = 256;
 
 /// Refuses text that would overflow the parser's stack or stall it.
-pub fn within_reach(text: &str) -> Result<()> {
+pub fn within_reach(text: &str, dialect: Dialect) -> Result<()> {
     let is_prefix = |word: &&str| matches!(*word, "time" | "coproc" | "!" | "-p" | "--" | "\\");
     let mut run = 0;
     let mut prefix_runs = text.split_ascii_whitespace().map(|word| {
@@ -24,6 +28,12 @@ pub fn within_reach(text: &str) -> Result<()> {
     });
     if most_open_brackets(text) > MAX_OPEN_BRACKETS || prefix_runs.any(|run| run > MAX_NESTING) {
         return Err(too_deep());
+    }
+    if dialect == Dialect::Zsh && most_chained_functions(text) > MAX_CHAINED_FUNCTIONS {
+        return Err(too_deep());
+    }
+    if text.lines().map(|line| line.matches("<<").count() * line.len()).sum::<usize>() > MAX_HEREDOC_WORK {
+        return Err(SyntaxError::Limit("it has too many heredocs on one line".to_owned()));
     }
     let substitutions =
         text.as_bytes().windows(2).filter(|pair| matches!(pair, [b'$' | b'<' | b'>', b'('] | [b'$', b'{'])).count();
@@ -44,6 +54,20 @@ fn most_open_brackets(text: &str) -> usize {
         open
     });
     depths.max().unwrap_or(0)
+}
+
+/// The most heads of functions in what may be one statement.
+fn most_chained_functions(text: &str) -> usize {
+    let mut chained = 0;
+    let counts = text.split_inclusive(['\n', ';', '{']).map(|piece| {
+        let keywords = piece.split_ascii_whitespace().filter(|&word| word == "function").count();
+        let count = chained + keywords + piece.split('(').skip(1).filter(|it| it.trim_start().starts_with(')')).count();
+        let code = piece.split('#').next().unwrap_or_default().trim();
+        let goes_on = keywords > 0 || code.is_empty() || code.ends_with([')', '|', '&', '\\']);
+        chained = if goes_on && piece.ends_with('\n') { count } else { 0 };
+        count
+    });
+    counts.max().unwrap_or(0)
 }
 
 pub fn first_reading(text: &str, dialect: Dialect) -> ParseResult {

@@ -34,7 +34,7 @@ type Result<T> = std::result::Result<T, SyntaxError>;
 const MAX_BYTES_PARSED: usize = 16 * MAX_COMMAND_BYTES;
 
 pub fn parse(text: &str, dialect: Dialect) -> Result<List> {
-    first_reading::within_reach(text)?;
+    first_reading::within_reach(text, dialect)?;
     let mut reader = Reader { dialect, depth: 0, bytes_parsed: 0, plain_posix: true, names: HashSet::new() };
     let list = reader.program(Text { source: text, place: Place::From(0) })?;
     if reader.plain_posix
@@ -49,7 +49,7 @@ pub fn parse(text: &str, dialect: Dialect) -> Result<List> {
 /// The commands before a syntax error, which a shell reading a script runs before it finds the error.
 pub fn parse_start(text: &str, dialect: Dialect) -> List {
     const ATTEMPTS: usize = 12;
-    if first_reading::within_reach(text).is_err() {
+    if first_reading::within_reach(text, dialect).is_err() {
         return List::new();
     }
     let parsed = first_reading(text, dialect);
@@ -64,7 +64,7 @@ pub fn parse_start(text: &str, dialect: Dialect) -> List {
 
 /// Whether more lines are needed to finish `text`: an open quote, heredoc or compound command.
 pub fn is_incomplete(text: &str, dialect: Dialect) -> bool {
-    if text.len() > MAX_COMMAND_BYTES || first_reading::within_reach(text).is_err() {
+    if text.len() > MAX_COMMAND_BYTES || first_reading::within_reach(text, dialect).is_err() {
         return false;
     }
     // The text is whole when a line added to it comes out as a command of its own.

@@ -1,5 +1,8 @@
 //! Methods of text, paths and open files. The languages' names for them seldom clash, so they share one list.
 
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
 use crate::languages::Language;
 use crate::languages::machine::{Arguments, Machine, OpenFile, Outcome, Role, Value, any};
 use crate::languages::syntax::Operator;
@@ -90,7 +93,8 @@ impl Machine<'_, '_> {
     fn text_method(&mut self, receiver: &Value, name: &str, args: &Arguments) -> Option<Value> {
         let (whole, first) = (receiver.as_text()?, args.at(0));
         self.run.spend(whole.len() / 64).then_some(())?;
-        let strips = |c: char| first.known().map_or(c.is_whitespace(), |set| set.contains(c));
+        let set = first.known().map(|set| LazyCell::new(|| set.chars().collect::<HashSet<_>>()));
+        let strips = |c: char| set.as_ref().map_or(c.is_whitespace(), |set| set.contains(&c));
         let value = match name {
             "toString" | "to_s" | "decode" | "encode" | "read" | "text" => receiver.clone(),
             "strip" | "trim" | "chomp" => Value::text(whole.trim_matches(strips)),

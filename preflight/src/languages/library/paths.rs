@@ -72,7 +72,10 @@ impl Machine<'_, '_> {
     fn expand_variables(&mut self, path: &str) -> String {
         let mut pieces = path.split('$');
         let mut expanded = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces.take_while(|_| path.len() <= MAX_PATH_BYTES) {
+        for piece in pieces {
+            if path.len().max(expanded.len()) > MAX_PATH_BYTES {
+                return text::derived_from(&(expanded + path));
+            }
             let end = piece.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(piece.len());
             let (name, rest) = piece.strip_prefix('{').and_then(|it| it.split_once('}')).unwrap_or(piece.split_at(end));
             let value = self.run.exported(&mut self.state, name);

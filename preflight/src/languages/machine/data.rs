@@ -222,8 +222,8 @@ impl Machine<'_, '_> {
             }
             _ => vec![Value::More],
         };
-        self.run.spend(items.len() / 4);
-        items
+        let steps = items.len() / 4 + items.iter().map(Value::steps_to_use).sum::<usize>();
+        if self.run.spend(steps) { items } else { vec![Value::More] }
     }
 
     /// `values`, with each list among them laid out.

@@ -118,6 +118,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         self.depth += 1;
         let outcome = self.dispatch(node);
         self.depth -= 1;
+        self.spend(outcome.as_ref().map_or(0, Value::steps_to_use))?;
         outcome
     }
 

@@ -108,6 +108,11 @@ impl Value {
         }
     }
 
+    /// Text is shared, but whatever uses it may read or copy all of it.
+    pub fn steps_to_use(&self) -> usize {
+        self.as_text().map_or(0, |text| text.len() / 256)
+    }
+
     pub fn known(&self) -> Option<&str> {
         self.as_text().filter(|text| text::is_known(text))
     }

@@ -179,11 +179,15 @@ impl Just<'_, '_> {
         if depth >= MAX_NESTING || !self.run.spend(1 + expression.len() / 64) {
             return text::unknown();
         }
+        let value = self.value_of(expression, depth);
+        if self.run.spend(value.len() / 64) { value } else { text::unknown() }
+    }
+
+    fn value_of(&mut self, expression: &str, depth: usize) -> String {
         for (operator, between) in [('+', ""), ('/', "/")] {
             let parts = split(expression, |c| c == operator);
             if parts.len() > 1 {
-                let value = parts.iter().map(|part| self.evaluate(part, depth + 1)).collect::<Vec<_>>().join(between);
-                return if self.run.spend(value.len() / 64) { value } else { text::unknown() };
+                return parts.iter().map(|part| self.evaluate(part, depth + 1)).collect::<Vec<_>>().join(between);
             }
         }
         let expression = expression.trim();

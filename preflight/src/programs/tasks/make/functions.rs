@@ -39,6 +39,7 @@ fn each_word<S: AsRef<str>>(list: &str, change: impl FnMut(&str) -> Option<S>) -
 }
 
 pub fn replace_pattern(from: &str, to: &str, list: &str) -> String {
+    let to = &text::if_it_fits(to, list.split_whitespace().count());
     each_word(list, |word| {
         Some(match stem(from, word) {
             Some(stem) if from.contains('%') => to.replacen('%', stem, 1),

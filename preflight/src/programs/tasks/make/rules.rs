@@ -113,6 +113,7 @@ impl Make<'_, '_> {
             } else if setting.operator.starts_with(':') {
                 setting.value = self.expand(&setting.value).replace('$', "$$");
             }
+            self.run.spend(targets.len() * (setting.name.len() + setting.value.len()) / 128).then_some(())?;
             self.rules.settings.extend(targets.iter().map(|target| (target.clone(), setting.clone())));
             return None;
         }
@@ -123,6 +124,8 @@ impl Make<'_, '_> {
         });
         let needs = self.expand(needs);
         let (pattern, needs) = needs.split_once(':').map_or((None, &*needs), |(it, rest)| (Some(it.trim()), rest));
+        // With a pattern, each target gets a list of its own.
+        self.run.spend(pattern.map_or(0, |_| targets.len() * needs.len() / 64)).then_some(())?;
         let (needs, order_only) = needs.split_once('|').unwrap_or((needs, ""));
         let (prerequisites, order_only) = (self.names(needs).into(), self.names(order_only).into());
         let adds = has_two_colons || self.in_doubt;
