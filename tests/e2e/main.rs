@@ -8,6 +8,7 @@ mod agents_hook;
 mod agents_install;
 mod approve;
 mod backstop;
+mod blow_ups;
 mod check;
 mod codex_hook;
 mod codex_install;

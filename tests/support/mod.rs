@@ -11,6 +11,7 @@ pub mod review;
 pub mod run;
 pub mod shim;
 pub mod snapshot;
+pub mod table;
 pub mod terminal;
 pub mod tree;
 pub mod vandal;

@@ -25,6 +25,7 @@ use serde_json::Value;
 
 use crate::support::jail::jailed;
 use crate::support::run::{feed, run};
+use crate::support::table::entries;
 use crate::support::world;
 
 macro_rules! tables {
@@ -56,19 +57,6 @@ tables! {
     secrets,
     services,
     wrapped_commands,
-}
-
-fn entries(table: &str) -> Vec<(&str, String)> {
-    let mut entries: Vec<(&str, String)> = Vec::new();
-    for line in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        if let Some(more) = line.strip_prefix('|') {
-            entries.last_mut().unwrap().1 += &format!("\n{}", more.strip_prefix(' ').unwrap_or(more));
-        } else {
-            let (word, text) = line.split_once(' ').expect(line);
-            entries.push((word, text.trim_start().to_owned()));
-        }
-    }
-    entries
 }
 
 #[derive(Default)]
