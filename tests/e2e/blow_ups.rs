@@ -59,7 +59,8 @@ fn what_multiplies_in_the_shell_meets_a_limit() {
 #[test]
 fn what_multiplies_in_a_script_does_not_hide_the_next_command() {
     jailed(|| {
-        let python = format!("import os, subprocess\nb = 'a'\n{}l = [b]\n{}", "b += b\n".repeat(19), "l += l\n".repeat(13));
+        let python =
+            format!("import os, subprocess\nb = 'a'\n{}l = [b]\n{}", "b += b\n".repeat(19), "l += l\n".repeat(13));
         let make = format!("B := a\n{}L := a\n{}", "B := $B$B\n".repeat(20), "L := $L $L\n".repeat(14));
         let just: String = (0..20).map(|at| format!("a{} := a{at} + a{at}\n", at + 1)).collect();
         let just = format!("a0 := 'a'\n{just}all:\n echo ");

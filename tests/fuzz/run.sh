@@ -22,7 +22,7 @@ if [ -z "${FUZZER:-}" ]; then
 fi
 
 # A read-only system, a home in memory, and no network but its own loopback.
-jail=(bwrap --unshare-all --unshare-user --uid 1000 --gid 1000 --die-with-parent --new-session --clearenv
+jail=(bwrap --unshare-all --unshare-user --uid 1000 --gid 1000 --die-with-parent --new-session --clearenv --as-pid-1
   --dev /dev --proc /proc --tmpfs /tmp --tmpfs /home --tmpfs /srv --chdir /tmp
   --ro-bind "$checkout" /jail/checkout --ro-bind "$FUZZER" /jail/fuzzer
   --setenv HOME /home/dev --setenv PATH /usr/bin:/bin --setenv STRETCH "${STRETCH:-}")
@@ -37,7 +37,7 @@ for target in "${targets[@]}"; do
   mkdir -p "$kept"/{corpus,findings}
   TIMEFORMAT="$target: %U s user, %S s system"
   time "${jail[@]}" --bind "$kept" /jail/kept --setenv TARGET "$target" /jail/fuzzer \
-    -max_total_time="$seconds" -rss_limit_mb=1024 -timeout=30 -max_len=4096 -print_final_stats=1 \
+    -max_total_time="$seconds" -rss_limit_mb=1024 -timeout=30 -max_len=4096 -entropic=0 -print_final_stats=1 \
     -dict=/tmp/dictionary -artifact_prefix=/jail/kept/findings/ "${options[@]}" /jail/kept/corpus /tmp/seeds \
     > "$kept/log" 2>&1 < /dev/null || { failed=1; tail -n 20 "$kept/log"; }
   grep -s number_of_executed_units "$kept/log" || true

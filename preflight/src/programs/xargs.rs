@@ -104,11 +104,9 @@ pub fn parallel(process: &mut Process<'_, '_>) -> Status {
             ("{/.}", super::basename(stem)),
             ("{/}", super::basename(item)),
         ];
-        let line = forms
-            .iter()
-            .fold(template.clone(), |line, (marker, value)| {
-                line.replace(marker, &text::if_it_fits(&shell_words::quote(value), line.matches(marker).count()))
-            });
+        let line = forms.iter().fold(template.clone(), |line, (marker, value)| {
+            line.replace(marker, &text::if_it_fits(&shell_words::quote(value), line.matches(marker).count()))
+        });
         match (template.is_empty(), line == template) {
             (true, _) => item.clone(),
             (false, true) => format!("{line} {}", shell_words::quote(item)),

@@ -59,7 +59,8 @@ fn with_other_json(input: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
 }
 
 fn gather<'a>(value: &'a Value, all: &mut Vec<&'a Value>) {
-    for inner in value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|it| it.values())) {
+    for inner in value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|it| it.values()))
+    {
         all.push(inner);
         gather(inner, all);
     }

@@ -80,7 +80,8 @@ pub fn code(ending: &str, programs: &[&str]) -> Vec<String> {
             file = Some(rest.to_owned());
         } else if programs.contains(&program) {
             let heredoc = rest.rsplit_once('\n').map(|(body, _)| body.to_owned());
-            let inline = shell_words::split(&text).unwrap_or_default().into_iter().filter(|word| word.contains([' ', '(']));
+            let inline =
+                shell_words::split(&text).unwrap_or_default().into_iter().filter(|word| word.contains([' ', '(']));
             let code = heredoc.or_else(|| inline.max_by_key(String::len)).map(|code| format!("notes\n{code}\n"));
             seeds.extend(code.or_else(|| Some(format!("{arguments}\n{}\n", file.as_ref()?))));
         }

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use groundstop_policies::Policy;
 use groundstop_preflight::{
-    Action, Context, Decision, Dialect, Hindsight, Outline, ProcessEnvironment, Refusal, Shell, ShellArgs, ShellInput, Verdict,
-    Workspace, check_to_run, is_incomplete,
+    Action, Context, Decision, Dialect, Hindsight, Outline, ProcessEnvironment, Refusal, Shell, ShellArgs, ShellInput,
+    Verdict, Workspace, check_to_run, is_incomplete,
 };
 
 use super::Target;
@@ -25,7 +25,8 @@ const PATCH: &str = "*** Begin Patch\n*** Add File: new/a.txt\n+a\n*** Update Fi
 const PATTERN_USES: &str = "shopt -s extglob globstar; x=src/edited.rs; case $x in $1) rm $x;; esac; \
     echo ${x#$1} ${x%%$1} ${x//$1/a}; rm -r $1; find . -path \"$1\" -delete; git clean -fde \"$1\" -- \"$1\"; \
     rsync -a --delete --exclude \"$1\" docs/ src/";
-const PATTERNS: [&str; 6] = ["*.rs", "**/[a-e]*", "!(src|docs)", "+(a|?(b)).[[:alpha:]]", ".[!.]*", ":(glob,exclude)s*"];
+const PATTERNS: [&str; 6] =
+    ["*.rs", "**/[a-e]*", "!(src|docs)", "+(a|?(b)).[[:alpha:]]", ".[!.]*", ":(glob,exclude)s*"];
 
 pub fn targets() -> Vec<Target> {
     vec![
@@ -42,7 +43,13 @@ pub fn targets() -> Vec<Target> {
         code("ruby", LANGUAGES, "fuzz.rb", "ruby fuzz.rb", &["ruby"]),
         code("php", LANGUAGES, "fuzz.php", "php -r \"$(cat fuzz.php)\"", &["php"]),
         code("awk", LANGUAGES, "fuzz.awk", "awk \"$(cat fuzz.awk)\"", &["awk"]),
-        code("sql", REMOTE, "q.sql", "mysql <q.sql; sqlite3 data/shop.db <q.sql; psql -f q.sql", &["psql", "mysql", "sqlite3"]),
+        code(
+            "sql",
+            REMOTE,
+            "q.sql",
+            "mysql <q.sql; sqlite3 data/shop.db <q.sql; psql -f q.sql",
+            &["psql", "mysql", "sqlite3"],
+        ),
         code("kubernetes", REMOTE, "fuzz.yaml", "kubectl delete -f fuzz.yaml", &[]),
         code("make", TASKS, "Makefile", "make", &["make"]),
         code("just", TASKS, "justfile", "just", &["just"]),
@@ -135,12 +142,17 @@ fn code(
     programs: &'static [&'static str],
 ) -> Target {
     let ending = file.trim_start_matches("fuzz");
-    Target::of_text(name, sources, move || seeds::code(ending, programs), move |text| {
-        let (arguments, content) = text.split_once('\n').unwrap_or(("", text));
-        fs::write(file, content).unwrap();
-        let words: Vec<_> = arguments.split_whitespace().collect();
-        judge_bash(&format!("{command} {}", shell_words::join(words)), &BUILT_IN);
-    })
+    Target::of_text(
+        name,
+        sources,
+        move || seeds::code(ending, programs),
+        move |text| {
+            let (arguments, content) = text.split_once('\n').unwrap_or(("", text));
+            fs::write(file, content).unwrap();
+            let words: Vec<_> = arguments.split_whitespace().collect();
+            judge_bash(&format!("{command} {}", shell_words::join(words)), &BUILT_IN);
+        },
+    )
 }
 
 fn patch(text: &str) {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use groundstop_evidence::{
-    Entry, Event, Filter, Judgement, Layer, LedgerFile, Limits, Log, Need, Outcome, Places, Record, RecordId, RulesFile,
-    Session, SignedFile, Store, export, redact,
+    Entry, Event, Filter, Judgement, Layer, LedgerFile, Limits, Log, Need, Outcome, Places, Record, RecordId,
+    RulesFile, Session, SignedFile, Store, export, redact,
 };
 use groundstop_missions::rules::{Tree, from_prompts};
 use groundstop_policies::Policy;
@@ -28,7 +28,12 @@ pub fn targets() -> Vec<Target> {
     let stored = |file: &'static str| move || vec![fs::read(sample_log().state_dir.join(file)).unwrap()];
     let lines = |values: Vec<Value>| vec![values.iter().map(|value| format!("{value}\n")).collect::<String>()];
     vec![
-        Target::of_text("redact", &["evidence/src/redact"], || seeds::literals("evidence/src/redact/tests.rs"), secrets),
+        Target::of_text(
+            "redact",
+            &["evidence/src/redact"],
+            || seeds::literals("evidence/src/redact/tests.rs"),
+            secrets,
+        ),
         Target::of_text("entries", LOG, move || lines(sample_entries().iter().map(|it| json!(it)).collect()), entries),
         Target::of_bytes("log", LOG, stored(SEGMENT), |input| damaged_log(SEGMENT, input)),
         Target::of_bytes("head", LOG, stored("head"), |input| damaged_log("head", input)),
@@ -69,7 +74,8 @@ fn sample_entries() -> Vec<Entry> {
         Entry::now(id(call), Event::Decision(judgement.into()))
     };
     let later = [Event::Saved { files: 1 }, Event::MoreRefused { count: 1 }, Event::MoreRefused { count: 2 }];
-    let later = later.into_iter().chain([Event::Made { paths: vec!["/tmp/a".into()] }, Event::Outcome(Outcome::Exit(0))]);
+    let later =
+        later.into_iter().chain([Event::Made { paths: vec!["/tmp/a".into()] }, Event::Outcome(Outcome::Exit(0))]);
     let decisions = [decision("blocked", "TOKEN=a1b2c3d4e5 rm -r /"), decision("run", "ls")];
     decisions.into_iter().chain(later.map(|event| Entry::now(id("run"), event))).collect()
 }

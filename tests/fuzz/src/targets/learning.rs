@@ -20,7 +20,12 @@ pub fn targets() -> Vec<Target> {
     let samples = || seeds::texts("tests/fuzz/samples/contract.toml");
     vec![
         Target::of_text("contract", &["missions/src/learn/book/file.rs"], samples, contract),
-        Target::of_text("request", &["missions/src/learn/meaning/clauses.rs"], || REQUESTS.map(String::from).into(), request),
+        Target::of_text(
+            "request",
+            &["missions/src/learn/meaning/clauses.rs"],
+            || REQUESTS.map(String::from).into(),
+            request,
+        ),
     ]
 }
 

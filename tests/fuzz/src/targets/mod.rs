@@ -43,9 +43,16 @@ impl Target {
 }
 
 pub fn all() -> impl Iterator<Item = Target> {
-    [evaluator::targets(), rules::targets(), agents::targets(), evidence::targets(), learning::targets(), proxy::targets()]
-        .into_iter()
-        .flatten()
+    [
+        evaluator::targets(),
+        rules::targets(),
+        agents::targets(),
+        evidence::targets(),
+        learning::targets(),
+        proxy::targets(),
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// The guard's folders, with nothing in them.
