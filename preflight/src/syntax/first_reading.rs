@@ -16,7 +16,7 @@ const MAX_SUBSTITUTION_WORK: usize = 1_000_000_000;
 /// Each line's heredocs times its bytes. The parser reads the rest of the line again for each.
 const MAX_HEREDOC_WORK: usize = 100_000_000;
 /// In zsh a function's body may be another's definition, and there the parser does not watch its stack.
-const MAX_CHAINED_FUNCTIONS: usize = 256;
+const MAX_CHAINED_FUNCTIONS: usize = 100;
 
 /// Refuses text that would overflow the parser's stack or stall it.
 pub fn within_reach(text: &str, dialect: Dialect) -> Result<()> {
@@ -63,7 +63,8 @@ fn most_chained_functions(text: &str) -> usize {
         let keywords = piece.split_ascii_whitespace().filter(|&word| word == "function").count();
         let count = chained + keywords + piece.split('(').skip(1).filter(|it| it.trim_start().starts_with(')')).count();
         let code = piece.split('#').next().unwrap_or_default().trim();
-        let goes_on = keywords > 0 || code.is_empty() || code.ends_with([')', '|', '&', '\\']);
+        let ends_in_head = code.strip_suffix(')').is_some_and(|code| code.trim_end().ends_with('('));
+        let goes_on = keywords > 0 || ends_in_head || code.is_empty() || code.ends_with(['|', '&', '\\']);
         chained = if goes_on && piece.ends_with('\n') { count } else { 0 };
         count
     });
