@@ -40,7 +40,7 @@ pub fn targets() -> Vec<Target> {
         Target::of_bytes("index", LOG, stored(INDEX), |input| damaged_log(INDEX, input)),
         Target::of_bytes("export", &["evidence/src/export"], || vec![exported(&sample_log())], signed_file),
         Target::of_bytes("journal", &["evidence/src/store"], || vec![fs::read(sample_journal().1).unwrap()], journal),
-        Target::of_bytes("session", &["evidence/src/session_rules.rs"], session_seeds, session),
+        Target::of_bytes("session", &["evidence/src/session"], session_seeds, session),
         Target::of_bytes("relay", &["shim/src/relay"], move || lines(sample_requests()), relay),
     ]
 }
