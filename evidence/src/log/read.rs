@@ -82,7 +82,7 @@ impl Records {
         self.window.rotate_right(1);
         self.window[0] = self.segments.pop().map(|segment| self.lines.log.index(segment)).transpose()?;
         let Some(current) = &self.window[1] else { return Ok(self.window[0].is_some()) };
-        self.unreadable_lines += current.summary.unreadable_lines;
+        self.unreadable_lines = self.unreadable_lines.saturating_add(current.summary.unreadable_lines);
         let mut wanted = candidates(&self.lines.log, current, &self.filter, &mut self.bytes)?;
         wanted.append(&mut self.carried);
         wanted.sort_unstable();
@@ -123,7 +123,7 @@ impl Records {
             match Record::fold(self.lines.entries(&places)?) {
                 Some(record) if self.filter.matches(&record) => return Ok(Some(record)),
                 Some(_) => {}
-                None => self.unreadable_lines += 1,
+                None => self.unreadable_lines = self.unreadable_lines.saturating_add(1),
             }
         }
     }

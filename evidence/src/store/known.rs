@@ -38,9 +38,10 @@ impl Known {
 
     pub fn add(&mut self, note: Note) {
         self.notes += 1;
+        let with_note = self.unaccounted_bytes.saturating_add(NOTE_BYTES);
         self.unaccounted_bytes = match note {
-            Note::Before { was: Was::File { bytes, .. }, .. } => self.unaccounted_bytes + NOTE_BYTES + bytes,
-            Note::Before { .. } | Note::Moved { .. } | Note::Awaited { .. } => self.unaccounted_bytes + NOTE_BYTES,
+            Note::Before { was: Was::File { bytes, .. }, .. } => with_note.saturating_add(bytes),
+            Note::Before { .. } | Note::Moved { .. } | Note::Awaited { .. } => with_note,
             Note::Spare { .. } | Note::Unneeded(_) | Note::Newer(_) => self.unaccounted_bytes,
             Note::Version(_) | Note::Released {} | Note::Started {} | Note::Left(_) | Note::Idle {} => 0,
         };
@@ -93,5 +94,18 @@ impl Known {
         let trail =
             |path: &Path| std::iter::successors(Some(path.to_owned()), move |at| (steps > 1).then(|| moved_on(at))?);
         unfinished.flat_map(|(path, _)| trail(path).take(steps)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Known;
+
+    #[test]
+    fn a_damaged_size_does_not_wrap_round() {
+        let file = serde_json::json!({"identity": [1, 2, 3], "mode": 420, "bytes": u64::MAX});
+        let note = serde_json::json!({"before": {"path": "/a", "was": {"file": file}}});
+        let notes = serde_json::from_value(serde_json::json!([note, note])).unwrap();
+        assert_eq!(Known::of(Some(notes)).unaccounted_bytes, u64::MAX);
     }
 }
