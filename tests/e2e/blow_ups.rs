@@ -50,9 +50,8 @@ fn what_multiplies_in_the_shell_meets_a_limit() {
             assert_blocked("bash", &command, cause);
         }
         for head in ["f() ", "f ( )\n", "function\n", "f() a &&\n", "() "] {
-            for times in [100, 20_000] {
-                assert_blocked("zsh", &format!("{}ls", head.repeat(times)), "levels deep");
-            }
+            assert_blocked("zsh", &format!("{}ls", head.repeat(20_000)), "levels deep");
+            assert_blocked("zsh", &format!("rm -r notes; {}ls", head.repeat(100)), "BLOCKED");
         }
         assert_blocked("zsh", &format!("{}rm -r notes", "f() ls\ng() { ls; }\n".repeat(300)), "UNCOMMITTED_WORK");
     });
