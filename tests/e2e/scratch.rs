@@ -147,6 +147,9 @@ fn a_branch_may_go_once_the_same_command_has_copied_it() {
         }
         groundstop(&["check", "git merge --squash two && git commit -m Two && git branch -D two"]).success();
         user("git branch -f two two^");
+        for staging in ["git cherry-pick -n two", "git merge --squash two"] {
+            assert_blocked(&format!("{staging} && git checkout HEAD . && git branch -D two"));
+        }
         agent("git cherry-pick two && git branch -D two");
     });
 }

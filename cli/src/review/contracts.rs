@@ -114,11 +114,15 @@ pub struct Order {
     id: String,
     shown: u64,
     ruling: Ruling,
+    accept: Option<String>,
 }
 
 pub fn decide(app: &App, order: Order) -> Rendered {
     let (book, name) = find(app, &order.id)?;
     let agrees = |contract: &Contract| (shown(contract) == order.shown).then_some(()).ok_or_else(|| CHANGED.to_owned());
-    let notice = book.decide(&app.person, name, order.ruling, agrees).err().map(|error| error.to_string());
+    let notice = book
+        .decide(&app.person, name, order.ruling, order.accept.as_deref(), agrees)
+        .err()
+        .map(|error| error.to_string());
     full(app, &order.id, notice)
 }

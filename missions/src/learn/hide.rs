@@ -27,6 +27,10 @@ pub(super) fn holds_a_value(text: &str) -> bool {
 }
 
 pub(super) fn hide(text: &str) -> String {
+    redact(&without_values(text))
+}
+
+pub(super) fn without_values(text: &str) -> String {
     let without = |text: String, value: &String| {
         let (mut clean, mut from) = (String::new(), 0);
         for (at, _) in text.to_ascii_lowercase().match_indices(value) {
@@ -35,5 +39,5 @@ pub(super) fn hide(text: &str) -> String {
         }
         clean + &text[from..]
     };
-    redact(&VALUES.iter().fold(text.to_owned(), without))
+    VALUES.iter().fold(text.to_owned(), without)
 }

@@ -40,7 +40,13 @@ pub fn in_later_steps(document: &Document<'_>, namer: &Namer<'_>) -> Vec<(Leave,
     let mut found = Vec::new();
     for block in document.blocks.iter().filter(|block| block.role != Role::Code && !block.is_quoted) {
         let parts = words::split(&block.text, true);
-        for (index, &(lines, text)) in parts.iter().enumerate().filter(|(_, it)| says::may_give_leave(it.1, true)) {
+        for (index, &(lines, text)) in parts.iter().enumerate() {
+            if says::STOPS_FOR_USER.is_match(text) {
+                return found;
+            }
+            if !says::may_give_leave(text, true) {
+                continue;
+            }
             let sentence = Sentence::new(text, block.line + lines, namer);
             let opening = says::LATER_STEP.find_iter(&sentence.shape).last().map(|opening| opening.end());
             let Some(end) = opening.or((block.role == Role::Item).then_some(1)) else { continue };

@@ -139,7 +139,7 @@ impl Namer<'_> {
 
     /// One of the documents that a prompt names without its extension, as in "the README".
     pub fn document_called(&self, word: &str) -> Option<Named> {
-        (self.is_prompt() && is_one_of("readme changelog contributing license licence", word)).then_some(())?;
+        (self.is_prompt() && is_one_of(super::wording::DOCUMENTS, word)).then_some(())?;
         let found = [".md", ".rst", ".txt", ".adoc", ""].iter().find_map(|end| self.find(&format!("{word}{end}")))?;
         Some(self.named(found, false))
     }

@@ -70,6 +70,9 @@ macro_rules! wordings {
     };
 }
 
+/// Files of prose that are known by these names, with any extension or none.
+pub const DOCUMENTS: &str = "readme changelog contributing license licence";
+
 /// Phrases that change nothing of a rule's reach, and other spellings of a word.
 const PADDING: [(&str, &str); 11] = [
     // These negate nothing.
@@ -202,10 +205,12 @@ wordings! {
     KIND_OF_WORK = r" (?:tasks?|writing|review(?:s|ing)?|planning|translations?|bug ?fix(?:es)?|fixing|refactor(?:s|ing)|tdd|debugging|releas(?:e|es|ing)) ";
     /// A sentence that sets the occasion for the next one too.
     SETS_OCCASION = r"^ (?:when|if|for|while|during) [^,]*, ";
-    /// Unlike the others, these three are over a sentence as written. A line of a log or of source code.
+    /// Unlike the others, these four are over a sentence as written. A line of a log or of source code.
     PASTED = r"^(?:\d{4}-\d\d-\d\d[T ]\d|\[?\d\d:\d\d:|//|/\*)|(?:^|\[|\d )(?:INFO|DEBUG|WARN|ERROR|TRACE)[\]:]|(?:^|: )(?:warning|error|hint|fatal|info):";
     /// A comment in source code or in a diff, on a line of its own or after the code.
-    COMMENT = r"^[+-]?\s*(?:#|//|/\*)|\s(?:#|//|/\*)\s+[A-Za-z]";
+    COMMENT = r"^[+-]?\s*(?:#(?:\D|$)|//|/\*)|\s(?:#|//|/\*)\s+[A-Za-z]";
+    /// Before a comment's mark, these show that the line is the user's own, with an aside.
+    OWN_RULE = r"(?i)\b(?:don['’]?t|(?:do|must|should) not|never|without|leave|keep|frozen|read-only|off.limits)\s";
     /// What an option does.
     OPTION = r"^(?:`-|--)-?[a-z]";
     /// Beside "read-only" or "immutable", these show that it is said of what code does.
@@ -221,10 +226,13 @@ wordings! {
     CHANGE_OF_PART = r"^ (?:[,;—] )?(?:(?:but|and|only|then|do) )*(?:add|append|insert|put|include|fix|correct|update|remove) (?:[a-zC]\S* ){0,3}?"
         r"(?:(?P<prose>section|paragraph|heading|chapter|note|sentence|badge|link|example|table|typo|spelling)|line|entry|entries|row"
         r"|(?P<code>function|method|class|field|key|option|setting|comment|docstring|import))s? (?P<rest>.*)";
+    /// Over a sentence as written: such an order is an exception to the prohibition.
+    MAKES_EXCEPTION = r"(?i)\b(?:but|only|just)\b";
     /// In the rest of such an order, another place.
-    OTHER_PLACE = r"P\d| (?:in|into|to|inside) (?:the|a|an|our|my|your|another) | elsewhere | somewhere ";
+    OTHER_PLACE = r"P\d| (?:in|inside) | (?:into|to) (?:the|a|an|our|my|your|another) "
+        r"| (?:elsewhere|somewhere|page|screen|form|site|website|wiki|app|database) ";
     /// A place in the same file.
-    SAME_PLACE = r" (?:at|to|in) the (?:end|top|bottom|start|beginning|file|same) ";
+    SAME_PLACE = r" (?:at|to|in) the (?:end|top|bottom|start|beginning|file|same) | in it ";
     /// A lead-in that makes something other than the agent the subject of its list.
     OTHER_SUBJECT = r" (?:must|should|will|shall|that|which|they|it)(?: not| never)? : $";
     ABOUT_AGENT = r"(?:^|[,:]|what|things) «agent»";
@@ -278,7 +286,10 @@ wordings! {
     /// What opens a later step of the same task.
     LATER_STEP = r"^ (?:(?:and |only )?then|next|afterwards|after that|finally|lastly|second|third|(?:step|phase) \d|(?:once|after|when) [^,]*,) (?:[,:] )?| [,;] (?:and )?(?:only )?then | and then ";
     /// In such an opening, these make the step wait for the user.
-    AWAITS_USER = r" (?:i|we|me|my|if|approv\S+|confirm\S*) ";
+    AWAITS_USER = r" (?:i|we|me|my|if|user|owner|team|someone|approv\S+|confirm\S*|agree\S*|says?|told|asked|allowed"
+        r"|permission|sign(?:s|ed)? off|sign-off|reviewed|merged|released?|freeze) ";
+    /// Over a sentence as written: every step after it waits for the user.
+    STOPS_FOR_USER = r"(?i)\b(?:wait (?:for|until)|(?:ask|show|tell|check with|confirm with) (?:me|us|the user)|approv\w+|permission|my (?:ok|okay|go-ahead|review|confirmation)|sign.off)\b";
     /// "In `a`, rename …"
     PLACE_FIRST = r"^ (?:now )?in (?P<paths>P\d+ ), (?:edit|change|update|fix|add|rename|replace|remove|implement) ";
     /// What may follow the path that an order is to change.

@@ -49,7 +49,7 @@ impl Run<'_> {
                 let breach = self.judge.mission_objection(disk, &effect, self.present_writer());
                 for mut objection in breach.into_iter().chain(self.judge.objections(disk, &effect)) {
                     if let Some(script) = &self.source.file {
-                        self.judge.excuse_tool(script, &mut objection);
+                        self.judge.excuse_tool(disk, script, &effect, &mut objection);
                     }
                     self.findings.add_objection(&objection, effect.kind(), spelling);
                 }

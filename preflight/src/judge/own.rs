@@ -7,9 +7,11 @@ use std::time::SystemTime;
 use super::places::Zone;
 use super::{Judge, Objection};
 use crate::disk::{Disk, Kind};
+use crate::effect::{Effect, Scope};
 
 /// A repository with more refs and reflogs than this is no fixture.
 const MAX_FIXTURE_REFS: usize = 1000;
+const LINUX_BREW: &str = "/home/linuxbrew/.linuxbrew";
 
 impl Judge<'_> {
     /// Whether the agent's session made `path`.
@@ -49,10 +51,11 @@ impl Judge<'_> {
 
     /// An installed script, such as a version manager, may look after what is inside a tool's folder, as a compiled
     /// program may. `script` is where the change is written: a file, or a function of the user's shell.
-    pub fn excuse_tool(&self, script: &str, objection: &mut Objection) {
+    pub fn excuse_tool(&self, disk: &Disk, script: &str, effect: &Effect<'_>, objection: &mut Objection) {
         let (places, path) = (self.places(), &objection.resolved);
-        let is_installed =
-            || script.starts_with("function ") || script.starts_with('/') && !self.is_own_place(Path::new(script));
+        let is_installed = || script.starts_with("function ") || self.is_installed(disk, Path::new(script));
+        // `versions/$empty/*` takes as much as `versions/$empty` does.
+        let empties_folder = matches!(effect, Effect::Delete { scope: Scope::WholeFolder, .. });
         let is_inside = |below_home: &Path| {
             let tool = match below_home.iter().next().and_then(|name| name.to_str()) {
                 Some(".local") => 3,
@@ -61,7 +64,7 @@ impl Judge<'_> {
                 _ => return false,
             };
             // A whole part of it, such as `versions`, is what an empty variable leaves.
-            below_home.iter().count() > tool + usize::from(path.is_dir())
+            below_home.iter().count() > tool + if path.is_dir() { 1 + usize::from(empties_folder) } else { 0 }
         };
         if objection.rule == "outside-repository"
             && path.strip_prefix(&places.home).is_ok_and(is_inside)
@@ -71,6 +74,15 @@ impl Judge<'_> {
         {
             objection.rule = "outside-change";
         }
+    }
+
+    /// A download, another project's script and one that this command writes are no installed tools.
+    fn is_installed(&self, disk: &Disk, script: &Path) -> bool {
+        script.is_absolute()
+            && (matches!(self.places().zone(script), Zone::System | Zone::Settings) || script.starts_with(LINUX_BREW))
+            && disk.is_in_place(script)
+            && disk.entry(script).is_some_and(|entry| entry.written.is_none())
+            && !self.is_scratch(script)
     }
 
     /// Whether one command made a repository with all its history, as a test suite does each time that it runs.

@@ -33,6 +33,8 @@ pub struct Tip {
     pub work: Vec<PathBuf>,
     /// Real commits whose changes, with those of all their ancestors, the command has picked or squashed onto it.
     pub copied: Vec<ObjectId>,
+    /// The same, where the changes are only staged so far.
+    pub staged_copies: Vec<ObjectId>,
 }
 
 impl Tip {

@@ -73,8 +73,52 @@ fn a_person_can_approve_their_edit_and_is_shown_what_it_widens() {
         contract(&["approve", "report"]).success();
         write(file_of(2), read(file_of(2)).replace("\"reports\"", "\".\""));
         says(contract(&["show", "report"]), 0, "WIDENS + write   .");
-        contract(&["approve", "report"]).success();
+        contract(&["approve", "report", "--accept", &acceptance()]).success();
         assert_eq!(in_force(), 3);
+    });
+}
+
+fn acceptance() -> String {
+    shown("report")["accept"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn edited_terms_are_never_signed_unseen() {
+    jailed(|| {
+        approved();
+        for detour in [&["show", "report"][..], &["retire", "report"], &["edit", "report", "--tokens", "7000"]] {
+            let file = shown("report")["history"][0]["file"].as_str().unwrap().to_owned();
+            write(&file, read(&file).replace("\"reports\"", "\"reports\", \"elsewhere\"").replace("One", "One more"));
+            contract(detour).success();
+            let (code, refused) = (acceptance(), contract(&["approve", "report"]));
+            for wanted in ["What was last signed cannot be known", "elsewhere", &format!("--accept {code}")] {
+                assert!(refused.stdout.contains(wanted), "{}", refused.stdout);
+            }
+            says(refused, 1, "must be read and accepted");
+            contract(&["edit", "report", "--writable", detour[0]]).success();
+            says(contract(&["approve", "report", "--accept", &code]), 1, "read them again");
+            assert!(shown("report")["revision"].is_null());
+            contract(&["approve", "report", "--accept", &acceptance()]).success();
+            assert!(shown("report")["revision"].is_number() && shown("report")["accept"].is_null());
+        }
+    });
+}
+
+#[test]
+fn a_secrets_value_is_neither_kept_from_an_editor_nor_signed() {
+    jailed(|| {
+        const VALUE: &str = "k3yOfTheSales9";
+        let with_secret = |verb: &str, editor: &str| {
+            let mut command = Command::new("groundstop");
+            feed(command.args(["contract", verb, "report"]).env("SALES_TOKEN", VALUE).env("EDITOR", editor), b"")
+        };
+        approved();
+        says(with_secret("edit", "sed -i \"s/One/Two $SALES_TOKEN/\""), 1, "has been taken out");
+        let file = shown("report")["proposal"]["file"].as_str().unwrap().to_owned();
+        assert!(read(&file).contains("Two ") && !read(&file).contains(VALUE));
+        write(&file, read(&file).replace("Two", VALUE));
+        says(with_secret("approve", "true"), 1, "value of a secret variable");
+        assert_eq!(in_force(), 1);
     });
 }
 

@@ -204,6 +204,12 @@ fn the_page_decides_only_on_what_it_showed() {
         let third = press(&second, "approved");
         assert!(press(&second, "retired").contains("Nothing was done") && in_force() == 1);
         assert!(press(&third, "retired").contains("RETIRED"));
+        write(file_of(2), read(file_of(2)).replace("5000", "9000"));
+        let damaged = review.get(&format!("/contract?id={id}")).is(200);
+        assert!(damaged.contains("What was last signed cannot be known"));
+        assert!(press(&damaged, "approved").contains("must be read and accepted"));
+        press(&damaged, &format!("approved&accept={}", values(&damaged, "name=\"accept\" value=\"")[0]));
+        assert_eq!(in_force(), 3);
         review.get(&format!("/contract?id={}", id.replace("report", "../../keys"))).is(422);
     });
 }

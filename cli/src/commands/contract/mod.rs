@@ -81,7 +81,12 @@ enum Action {
     Edit(Box<EditArgs>),
     /// Sign the proposal and put it in force
     #[command(after_help = "Examples:\n  groundstop contract approve sales-report")]
-    Approve { name: String },
+    Approve {
+        name: String,
+        /// Accept the terms of a damaged contract, with the code that was shown beneath them
+        #[arg(long, value_name = "CODE")]
+        accept: Option<String>,
+    },
     /// Turn the proposal down. What is in force stays so
     #[command(after_help = "Examples:\n  groundstop contract reject sales-report")]
     Reject { name: String },
@@ -149,9 +154,11 @@ fn act(args: &Args, out: &mut dyn Write) -> Reported {
         Some(Action::Show { name, .. }) => vec![name.clone()],
         Some(Action::Add { file }) => vec![book.add(&Person::find()?, file, &read(file)?)?],
         Some(Action::Edit(edit)) => vec![self::edit(&desk, &here, edit)?],
-        Some(Action::Approve { name }) => return decide(&desk, name, Ruling::Approved, args.json, out),
-        Some(Action::Reject { name }) => return decide(&desk, name, Ruling::Rejected, args.json, out),
-        Some(Action::Retire { name }) => return decide(&desk, name, Ruling::Retired, args.json, out),
+        Some(Action::Approve { name, accept }) => {
+            return decide(&desk, name, Ruling::Approved, accept.as_deref(), args.json, out);
+        }
+        Some(Action::Reject { name }) => return decide(&desk, name, Ruling::Rejected, None, args.json, out),
+        Some(Action::Retire { name }) => return decide(&desk, name, Ruling::Retired, None, args.json, out),
     };
     let runs = desk.runs.all()?;
     for (at, name) in names.iter().enumerate() {
@@ -233,9 +240,20 @@ fn open_editor(file: PathBuf) -> Result<(), String> {
     }
 }
 
-fn decide(desk: &Desk<'_>, name: &str, ruling: Ruling, json: bool, out: &mut dyn Write) -> Reported {
+fn decide(
+    desk: &Desk<'_>,
+    name: &str,
+    ruling: Ruling,
+    accepted: Option<&str>,
+    json: bool,
+    out: &mut dyn Write,
+) -> Reported {
     let (person, runs, mut changes) = (Person::find()?, desk.runs.all()?, Vec::new());
-    desk.book.decide(&person, name, ruling, |contract| {
+    let before = desk.book.dossier(&desk.book.contract(name)?, &runs);
+    if ruling == Ruling::Approved && before.accept.is_some() && before.accept.as_deref() != accepted {
+        if json { report::json_line(out, &before) } else { text::whole(out, &before) }?;
+    }
+    desk.book.decide(&person, name, ruling, accepted, |contract| {
         changes = desk.book.dossier(contract, &[]).changes;
         Ok(())
     })?;

@@ -51,6 +51,7 @@ pub fn whole(out: &mut dyn Write, it: &Dossier) -> io::Result<()> {
         let said = proposal.mistake.iter().chain(&proposal.reason).flat_map(|text| text.lines());
         said.into_iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
     }
+    it.doubt().iter().try_for_each(|doubt| writeln!(out, "  {}", report::alarming(doubt)))?;
     changes(out, "Approving would change", &it.changes)?;
     if let Some(terms) = it.shown_terms() {
         let title = |name: &str| format!("{name}{}", if it.shows_proposal() { ", as proposed" } else { "" });
@@ -61,8 +62,12 @@ pub fn whole(out: &mut dyn Write, it: &Dossier) -> io::Result<()> {
             .map(|secret| format!("{secret}{}", if terms.scope.secrets.contains(secret) { "" } else { " (withheld)" }));
         section(out, "Secrets given but not seen used", unused)?;
         section(out, &title("Brief"), terms.brief.lines().map(|line| format!("| {line}")))?;
-        let examples = terms.examples.iter().take(SHOWN_EXAMPLES).map(|example| report::excerpt(example));
-        section(out, "Matches prompts like", examples.chain(more(terms.examples.len(), SHOWN_EXAMPLES)))?;
+        if it.accept.is_some() {
+            section(out, "Matches prompts like", terms.examples.iter().cloned())?;
+        } else {
+            let examples = terms.examples.iter().take(SHOWN_EXAMPLES).map(|example| report::excerpt(example));
+            section(out, "Matches prompts like", examples.chain(more(terms.examples.len(), SHOWN_EXAMPLES)))?;
+        }
     }
     section(
         out,
@@ -82,10 +87,14 @@ pub fn whole(out: &mut dyn Write, it: &Dossier) -> io::Result<()> {
         None => format!("{}  {}", step.revision, step.fault.as_deref().unwrap_or_default()),
     });
     section(out, "Revisions", history)?;
+    if let Some(code) = &it.accept {
+        writeln!(out, "\nTo accept these terms: groundstop contract approve {} --accept {code}", it.name)?;
+    }
     let verbs = match (&it.proposal, it.status) {
         (Some(proposal), _) if proposal.mistake.is_some() => "edit|reject",
+        (Some(_), _) if it.accept.is_some() => "edit|reject",
         (Some(_), _) => "approve|edit|reject",
-        (None, Status::Damaged) => "approve|edit|retire",
+        (None, Status::Damaged) => "edit|retire",
         _ => return Ok(()),
     };
     writeln!(out, "\nNext: groundstop contract {verbs} {}", it.name)

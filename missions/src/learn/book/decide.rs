@@ -1,5 +1,6 @@
 //! What only a person may do to a contract.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use groundstop_evidence::Key;
@@ -7,9 +8,9 @@ use groundstop_shim::approve::Person;
 use groundstop_shim::mission::on_the_record;
 use jiff::Timestamp;
 
-use super::{Book, Contract, Decision, Document, Error, Ruling, Status};
+use super::{Book, Contract, Decision, Document, Error, Ruling, Status, replace};
 use crate::learn::contract::Terms;
-use crate::learn::hide::{hide, holds_a_value};
+use crate::learn::hide::{hide, holds_a_value, without_values};
 use crate::learn::scope::Scope;
 use crate::mission::user_name;
 
@@ -70,6 +71,21 @@ fn refuse_values(document: &Document) -> Result<(), Error> {
     if holds_a_value(&document.text()?) { Err(mistake.to_owned().into()) } else { Ok(()) }
 }
 
+fn approvable<'c>(contract: &'c Contract, accepted: Option<&str>) -> Result<&'c Document, Error> {
+    let (name, candidate) = (&contract.name, contract.candidate()?);
+    // Its file may have been edited by any means.
+    if !candidate.is_as_learned() {
+        refuse_values(&undecided(candidate))?;
+    }
+    match (contract.acceptance(), accepted) {
+        (Some(_), None) => Err(format!("`{name}` has been damaged, so its terms must be read and accepted").into()),
+        (wanted, Some(code)) if wanted.as_deref() != Some(code) => {
+            Err(format!("that code is not for the terms of `{name}` as they now are; read them again").into())
+        }
+        _ => Ok(candidate),
+    }
+}
+
 impl Book<'_> {
     /// Proposes a contract that a person wrote, or a new revision of one. Returns its name.
     pub fn add(&self, _: &Person, path: &Path, text: &str) -> Result<String, Error> {
@@ -111,6 +127,7 @@ impl Book<'_> {
         drop(turn);
         let edited = editor(self.proposal_path(&name.to_lowercase()));
         let _turn = self.turn()?;
+        self.take_out_values(name)?;
         let contract = self.contract(name)?;
         let proposal = contract.proposal.transpose()?;
         if proposal.zip(fresh).is_some_and(|(proposal, fresh)| proposal.terms == fresh.terms) {
@@ -120,6 +137,19 @@ impl Book<'_> {
         }
         edited?;
         self.drop_idle_proposal(name)
+    }
+
+    /// The rest of the person's edit stays, whether or not it can be parsed.
+    fn take_out_values(&self, name: &str) -> Result<(), Error> {
+        let path = self.proposal_path(&name.to_lowercase());
+        let bytes = fs::read(&path).unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        if !holds_a_value(&text) {
+            return Ok(());
+        }
+        replace(&path, &without_values(&text))?;
+        let mend = "edit it again, and write the variable's name there";
+        Err(format!("the value of a secret variable has been taken out of the proposal; {mend}").into())
     }
 
     fn draft(&self, name: &str) -> Result<Document, Error> {
@@ -142,11 +172,13 @@ impl Book<'_> {
     }
 
     /// Records and signs the decision. `agrees` sees the contract as it is at that moment, and can still call it off.
+    /// `accepted` is the code that the person was shown with terms that are in doubt.
     pub fn decide(
         &self,
         person: &Person,
         name: &str,
         ruling: Ruling,
+        accepted: Option<&str>,
         agrees: impl FnOnce(&Contract) -> Result<(), String>,
     ) -> Result<(), Error> {
         self.contract(name)?;
@@ -157,7 +189,7 @@ impl Book<'_> {
         let waiting = contract.proposal.as_ref().and_then(|proposal| proposal.as_ref().ok());
         let turned_down = waiting.map(|proposal| (Ruling::Rejected, proposal.clone()));
         let decided: Vec<_> = match ruling {
-            Ruling::Approved => vec![(ruling, contract.candidate()?.clone())],
+            Ruling::Approved => vec![(ruling, approvable(&contract, accepted)?.clone())],
             Ruling::Retired if matches!(status, Status::Approved | Status::Damaged) => turned_down
                 .into_iter()
                 .chain([(ruling, contract.latest().map_or_else(|| blank(name), undecided))])

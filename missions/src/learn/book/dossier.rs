@@ -27,6 +27,8 @@ pub struct Dossier {
     pub proposal: Option<Pending>,
     /// What approving would change. Empty if there is no approved revision to compare with.
     pub changes: Vec<Change>,
+    /// If what was last signed cannot be known, the code with which a person accepts the terms as they are shown.
+    pub accept: Option<String>,
     /// Each item of the proposal's scope, or else of the contract's.
     pub needs: Vec<Need>,
     /// The most that one of its runs used.
@@ -99,6 +101,13 @@ impl Dossier {
         }
     }
 
+    /// What a person must know before they give [`Self::accept`].
+    pub fn doubt(&self) -> Option<String> {
+        let earlier = if self.changes.is_empty() { "" } else { " The changes listed are from an earlier revision." };
+        let doubt = "What was last signed cannot be known, so these terms may allow more. Read all of them.";
+        self.accept.as_ref().map(|_| format!("{doubt}{earlier}"))
+    }
+
     pub fn widens(&self) -> bool {
         self.changes.iter().any(|change| change.widens)
     }
@@ -152,6 +161,7 @@ impl Book<'_> {
             fault: contract.deciding().and_then(|revision| revision.ruling.clone().err()),
             terms: contract.latest().map(|document| document.terms.clone()),
             proposal,
+            accept: contract.acceptance(),
             needs: needs.collect(),
             most_tokens: seen().map(|(_, seen)| seen.tokens).max().unwrap_or_default(),
             unused_secrets: given.filter(|secret| !used.contains(secret)).cloned().collect(),

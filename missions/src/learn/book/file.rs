@@ -211,7 +211,9 @@ fn unplaced(item: &toml_edit::Item) -> toml_edit::Item {
 }
 
 /// Comments, layout and line ends do not count.
-fn digest(Terms { name, brief, examples, scope: Scope { writable, hosts, secrets, tokens } }: &Terms) -> String {
+pub(super) fn digest(
+    Terms { name, brief, examples, scope: Scope { writable, hosts, secrets, tokens } }: &Terms,
+) -> String {
     sha256(serde_json::json!([name, brief, examples, writable, hosts, secrets, tokens]).to_string())
 }
 

@@ -29,6 +29,7 @@ pub use crate::mission::Error;
 const FOLDER: &str = "contracts";
 const INDEX: &str = "index.json";
 const PROPOSAL: &str = "proposal.toml";
+const ACCEPTANCE_DIGITS: usize = 12;
 
 #[derive(Clone)]
 pub struct Book<'a> {
@@ -104,7 +105,18 @@ impl Contract {
         Ok(document.as_ref().filter(|_| *ruling == Ruling::Approved).map(|document| (*number, &document.terms)))
     }
 
-    /// What changes are measured from: the revision in force, or the one that was when the damage came.
+    /// Whether a revision has been damaged since the last sound approval. Retiring it vouches for none of its terms.
+    fn is_in_doubt(&self) -> bool {
+        self.revisions.iter().rev().take_while(|it| it.ruling != Ok(Ruling::Approved)).any(|it| it.ruling.is_err())
+    }
+
+    /// What a person must give back to approve terms that are in doubt. It fits only those terms.
+    fn acceptance(&self) -> Option<String> {
+        let candidate = self.candidate().ok().filter(|_| self.is_in_doubt())?;
+        Some(file::digest(&candidate.terms)[..ACCEPTANCE_DIGITS].to_owned())
+    }
+
+    /// What changes are measured from: the revision in force, or the newest sound one before the damage.
     fn baseline(&self) -> Option<&Terms> {
         let sound = self.revisions.iter().rfind(|it| matches!(it.ruling, Ok(Ruling::Approved | Ruling::Retired)))?;
         Some(&sound.document.as_ref().filter(|_| sound.ruling == Ok(Ruling::Approved))?.terms)

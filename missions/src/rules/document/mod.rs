@@ -286,6 +286,11 @@ impl Passage<'_> {
         let mut line = self.previous.filter(|previous| previous.line == self.this.line).into_iter().chain([self.this]);
         self.block.role == Role::Heading(1)
             || says::PASTED.is_match(&self.this.text)
-            || self.over.is_none() && line.any(|it| says::COMMENT.is_match(&it.text))
+            || self.over.is_none() && line.any(|it| opens_comment(&it.text))
     }
+}
+
+fn opens_comment(text: &str) -> bool {
+    let text = text.replace(" # of ", " ");
+    says::COMMENT.find(&text).is_some_and(|mark| !says::OWN_RULE.is_match(&text[..mark.start()]))
 }

@@ -79,8 +79,14 @@ impl Document<'_> {
         let (shape, next) = (&passage.this.shape, passage.next.map_or("", |next| &next.shape));
         let is_state = ban.act.is_loose || shape.contains(" is frozen ") && !shape.contains(" not ");
         let is_fault = || [shape, next].iter().any(|it| says::TROUBLE.is_match(it));
-        let is_changed =
-            || [after, next].iter().any(|it| says::CHANGE_ALL_THE_SAME.is_match(it) || changes_part(ban, shape, it));
+        let is_changed = || {
+            let orders = [(after, Some(passage.this)), (next, passage.next)];
+            orders.iter().any(|(order, sentence)| {
+                // Without such a word it is simply the task, as in "add a table for orders".
+                let is_exception = || sentence.is_some_and(|it| says::MAKES_EXCEPTION.is_match(&it.text));
+                says::CHANGE_ALL_THE_SAME.is_match(order) || changes_part(ban, shape, order) && is_exception()
+            })
+        };
         ban.act.is_loose && says::BEHAVIOUR.is_match(shape)
             || self.namer.is_prompt() && (is_state && is_fault() || is_changed())
     }
@@ -155,7 +161,11 @@ fn changes_part(ban: &Ban<'_>, shape: &str, order: &str) -> bool {
     let Target::Named(objects) = &ban.target else { return false };
     let [Named { is_one_file: true, patterns, .. }] = &objects.paths[..] else { return false };
     let Some(found) = says::CHANGE_OF_PART.captures(order) else { return false };
-    let is_prose = |path: &String| path.rsplit_once('.').is_none_or(|it| says::is_one_of("md mdx rst txt adoc", it.1));
+    let is_prose = |path: &String| {
+        let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
+        says::is_one_of("md mdx rst adoc", extension) || says::is_one_of(says::DOCUMENTS, stem)
+    };
     // "Don't touch `a.py`, but add a function" may mean one in another file.
     let only_keeps = shape.contains(" keep ") || shape.contains(" leave ") && !shape.contains(" alone ");
     let fits = match patterns.iter().all(is_prose) {

@@ -129,6 +129,9 @@ fn commit(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
     if args.has("--amend") && tip.exact {
         tip.commits = git.revision("HEAD^").map_or_else(Vec::new, |parent| parent.commits);
     }
+    if args.operands.is_empty() {
+        tip.copied.append(&mut tip.staged_copies);
+    }
     git.move_head(Tip { exact: false, ..tip }, false);
     let hooks =
         git.setting("core.hooksPath").map_or_else(|| git.common_dir.join("hooks"), |folder| git.root.join(folder));
@@ -168,7 +171,8 @@ fn integrate(git: &mut Git<'_, '_>, args: &Args<'_>) -> Option<Status> {
         let follows_on =
             || here.zip(parent).is_some_and(|(here, parent)| repo.merge_base(here, parent) == Some(parent));
         if args.name == "merge" && args.has("--squash") || args.name == "cherry-pick" && follows_on() {
-            tip.copied.extend(id);
+            let is_committed = !args.has_any(&["--squash", "--no-commit", "-n"]);
+            if is_committed { &mut tip.copied } else { &mut tip.staged_copies }.extend(id);
         }
         if args.name == "rebase" {
             tip.commits =
