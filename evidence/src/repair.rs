@@ -146,7 +146,7 @@ impl Defect {
 impl fmt::Display for Defect {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = match self.kind {
-            Kind::Closed(_) => "is closed to its owner",
+            Kind::Closed(_) => "cannot be written or read by its owner",
             Kind::Foreign => "belongs to another user",
             Kind::Misshapen(Shape::Folder) => "is not a folder",
             Kind::Misshapen(_) => "is not a file",
