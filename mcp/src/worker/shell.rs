@@ -50,7 +50,7 @@ pub async fn run(
     for name in WITHHELD {
         command.env_remove(name);
     }
-    let mut warden = Warden::post(None)?;
+    let mut warden = Warden::post()?;
     let mut shell = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let leader = shell.id();
     warden.watch(leader);

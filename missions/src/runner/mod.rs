@@ -107,7 +107,7 @@ pub fn run<T: Serialize + DeserializeOwned>(user_home: &Path, task: &Task<'_>) -
         let mut private = tempfile::Builder::new();
         let folder = private.prefix("groundstop-codex-").permissions(Permissions::from_mode(0o700)).tempdir();
         let folder = folder.map_err(cannot_prepare)?;
-        watch.remove_if_killed(folder.path());
+        watch.remove_if_killed(folder.path()).map_err(cannot_prepare)?;
         let place = Place::lay_out(folder.path(), &settings, user_home).map_err(cannot_prepare)?;
         let said = converse(&mut watch, &place, &settings, task).await;
         let lost =

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::pin::{Pin, pin};
 use std::process::Stdio;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufRead
 use tokio::process::Command;
 use tokio::time::sleep;
 
-use super::warden::Warden;
+use super::warden::{Sweeper, Warden};
 use super::{Failure, process_tree};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub enum Stream {
 }
 
 /// The clock and the signals, over all the processes of a run. It is spent once one of them fails.
-pub struct Watch(Pin<Box<dyn Future<Output = Failure>>>, Option<PathBuf>);
+pub struct Watch(Pin<Box<dyn Future<Output = Failure>>>, Option<Sweeper>);
 
 impl Watch {
     pub fn begin(limit: Duration) -> io::Result<Self> {
@@ -38,9 +38,10 @@ impl Watch {
         ))
     }
 
-    /// If this process is killed outright while another runs, that one is ended and then `folder` is removed.
-    pub fn remove_if_killed(&mut self, folder: &Path) {
-        self.1 = Some(folder.to_owned());
+    /// If this process is killed outright, the one that it runs is ended and then `folder` is removed.
+    pub fn remove_if_killed(&mut self, folder: &Path) -> io::Result<()> {
+        self.1 = Some(Sweeper::post(folder)?);
+        Ok(())
     }
 
     /// Whether the process succeeded. `each` gets every line, and stops it by failing.
@@ -53,7 +54,7 @@ impl Watch {
     ) -> Result<bool, Failure> {
         let mut command = Command::from(command);
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut warden = Warden::post(self.1.as_deref()).map_err(super::cannot_prepare)?;
+        let mut warden = Warden::post().map_err(super::cannot_prepare)?;
         let mut child = command.spawn().map_err(|error| {
             Failure::Unavailable(match error.kind() {
                 ErrorKind::NotFound => "there is no `codex` on PATH".to_owned(),

@@ -50,6 +50,15 @@ pub fn adopt_orphans() {
     rustix::process::set_child_subreaper(Some(rustix::process::getpid())).ok();
 }
 
+/// For a process that adopts orphans: those that `work` leaves are not adopted.
+pub fn without_adopting<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(None).ok();
+    let done = work();
+    adopt_orphans();
+    done
+}
+
 /// `leader` leads, or led, its own process group. Every other child of this process is ended and reaped too.
 pub async fn end(leader: Option<u32>) {
     let Some(group) = leader.and_then(|id| Pid::from_raw(id.cast_signed())) else { return };

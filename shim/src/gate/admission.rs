@@ -5,7 +5,7 @@ use std::{fmt, io};
 use groundstop_evidence::{Entry, Event, Layer, Leave, Outcome, Places, Protection, RecordId, Store};
 use groundstop_preflight::{Action, Fault, Foresight, Refusal, Verdict};
 
-use super::{Caller, Recorder, Relay, Setting, caught, foresee};
+use super::{Caller, Recorder, Relay, Setting, also_blocked, caught, foresee};
 use crate::approve::{self, Bid, Cleared, Lifted};
 use crate::backstop::Charge;
 use crate::saves::Saver;
@@ -135,8 +135,14 @@ impl<'a> Admission<'a> {
     pub(super) fn withdrawn(mut self, caller: &Caller<'_>, fault: Verdict) -> Self {
         self.verdict = fault;
         let judgement = caller.judgement(self.call_id.clone(), Setting::default(), &self.command, &self.verdict);
-        self.add(Event::Decision(Box::new(judgement))).ok();
+        let corrected = self.add(Event::Decision(Box::new(judgement)));
         self.record_outcome(Outcome::NotStarted("a save failed".to_owned())).ok();
+        if let Err(error) = corrected {
+            let cause = format!("the log cannot be written, so record {} may say that this ran: {error}", self.id);
+            self.verdict = also_blocked(self.verdict, &Verdict::fault(Fault::Evidence, cause));
+            // There is no block on the record for the user to allow.
+            self.recorded = None;
+        }
         self
     }
 

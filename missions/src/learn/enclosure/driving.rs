@@ -40,7 +40,7 @@ pub(super) async fn drive(
     if turn.contract.is_some() {
         backstop::cover_files(&mut command, &codex.covers()).map_err(not_run)?;
     }
-    watch.remove_if_killed(enclosure.folder());
+    watch.remove_if_killed(enclosure.folder()).map_err(not_run)?;
     let (errands, mut from_proxy) = mpsc::unbounded_channel();
     if has_proxy {
         let address = proxy::start(errands.clone()).await;
