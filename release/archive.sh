@@ -12,7 +12,8 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 cd "$checkout"
 
-cargo install --locked --no-track --git "file://$checkout" --rev "$(git rev-parse HEAD)" --root "$stage/root" "${@:2}" groundstop
+# In a target folder that has been used, `cargo install --git` takes another commit's build for this one's.
+CARGO_TARGET_DIR=$stage/target cargo install --locked --no-track --git "file://$checkout" --rev "$(git rev-parse HEAD)" --root "$stage/root" "${@:2}" groundstop
 groundstop=$stage/root/bin/groundstop
 name=$("$groundstop" --version | tr ' ' -)-$(rustc --print host-tuple)
 
