@@ -6,7 +6,7 @@ use std::{env, fs};
 use serde_json::json;
 
 use crate::GROUNDSTOP;
-use crate::measure::Subject;
+use crate::measure::{CALL, Subject};
 use crate::place::Place;
 use crate::row::Row;
 
@@ -25,9 +25,8 @@ const PASSED_ON: [&str; 5] = ["HF_ENDPOINT", "HTTPS_PROXY", "https_proxy", "SSL_
 pub fn rows() -> Vec<Row> {
     let row = |contracts: usize| {
         // Each is new, and so must be embedded.
-        let prompts = (0..40)
-            .map(|n| json!(format!("Put together the sales report, {} and {}", SUBJECTS[n % 10], SUBJECTS[n / 10])));
-        let route = Subject::fed(&[GROUNDSTOP, "run", "--dry-run"], prompts.collect());
+        let prompt = json!(format!("Could you put together this week's sales report for {CALL}?"));
+        let route = Subject::fed(&[GROUNDSTOP, "run", "--dry-run"], vec![prompt]);
         Row::new(format!("routing, {contracts} contracts"), route).after(move |place| approve(place, contracts))
     };
     [0, 5, 50].map(row).into()
